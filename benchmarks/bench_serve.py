@@ -100,10 +100,12 @@ def main():
         print(f"{f'serve, with reviews of {len(load.one_pod()[0]):,} bytes':<42}", end="")
         print(f"{'reviews per CPU second':>25}{'p99 in ms':>25}")
         compare("200 policies / bare: one pod", serve[200], bare, load.one_pod())
-        compare("200 policies / bare: distinct pods", serve[200], bare, load.distinct_pods())
-        compare("1,000 policies / one: distinct pods", serve[1000], serve[1], load.distinct_pods())
+        compare("200 policies / bare: known placements", serve[200], bare, load.distinct_pods())
         compare(
-            "1,000 policies / 200: distinct pods", serve[1000], serve[200], load.distinct_pods()
+            "1,000 policies / one: known placements", serve[1000], serve[1], load.distinct_pods()
+        )
+        compare(
+            "1,000 policies / 200: known placements", serve[1000], serve[200], load.distinct_pods()
         )
         title = "200 policies / bare: distinct placements"
         compare(title, serve[200], bare, load.distinct_placements())

@@ -40,15 +40,17 @@ def report_growth(small: Callable[[], object], large: Callable[[], object]) -> N
 
 
 def command(arguments: Sequence[object], stdin: Path | None = None) -> Callable[[], None]:
-    """A job that runs a program, drops its output, and raises if it fails."""
+    """A job that runs a program, and raises if it fails.
+
+    The output is read through a pipe: sent to /dev/null, yq colours it and takes twice as long.
+    """
 
     def run() -> None:
         with (stdin or Path(os.devnull)).open("rb") as source:
             subprocess.run(
                 [str(argument) for argument in arguments],
                 stdin=source,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.PIPE,
+                capture_output=True,
                 check=True,
             )
 
