@@ -14,14 +14,14 @@ from podplace.audit.nodes import Nodes
 from podplace.audit.owners import Owners
 from podplace.audit.pods import Pods
 from podplace.audit.results import Audit, Verdict
-from podplace.audit.rulebook import Rulebook
 from podplace.audit.state import State
 from podplace.cli.main import collect_garbage_rarely
-from podplace.cluster import resources
-from podplace.cluster.client import PAGE_SIZE, Page
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.policy import read_policy
 from podplace.policy.selection import Policies
+from podplace.sources.cluster import resources
+from podplace.sources.cluster.client import PAGE_SIZE, Page
+from podplace.sources.cluster.policies import Rulebook
 
 REPLICAS, PODS_PER_NODE = 10, 30
 

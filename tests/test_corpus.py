@@ -1,6 +1,6 @@
 import copy
 
-from podplace.scheduling.keys import PLACEMENT_FIELDS
+from podplace.kube.keys import PLACEMENT_FIELDS
 from tests.support.cli import podplace
 from tests.support.corpus import is_builtin, objects_in, streams
 from tests.support.objects import pod_spec_of

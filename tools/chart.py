@@ -14,11 +14,11 @@ from podplace.install.cert_manager import certificates
 from podplace.install.crds import crds
 from podplace.install.deployment import deployment, disruption_budget, service
 from podplace.install.options import InstallOptions
+from podplace.kube.keys import PLACEMENT_FIELDS
+from podplace.kube.terms import extend_term
+from podplace.kube.tolerations import Toleration
 from podplace.policy.presets import role_keys, role_terms
 from podplace.results import Object
-from podplace.scheduling.keys import PLACEMENT_FIELDS
-from podplace.scheduling.terms import extend_term
-from podplace.scheduling.tolerations import Toleration
 
 CHART = Path(__file__).resolve().parent.parent / "charts" / "podplace"
 

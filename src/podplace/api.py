@@ -12,12 +12,12 @@ from podplace.checks.checking import check_inventory
 from podplace.checks.results import CheckResult, Verdict, WorkloadCheck
 from podplace.documents import Source, parse, read_sources
 from podplace.edits import apply_edits
-from podplace.manifests.inventory import take_inventory
-from podplace.manifests.placing import place_inventory
-from podplace.manifests.snapshots import load_snapshot
 from podplace.policy import loading
 from podplace.policy.selection import Policies
 from podplace.results import Edit, Finding, InputError, Object, Problem, Severity
+from podplace.sources.inventory import take_inventory
+from podplace.sources.snapshot import load_snapshot
+from podplace.writeback.manifests import place_inventory
 
 __all__ = [
     "CheckResult",

@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import podplace
-from podplace.fit import Rule
+from podplace.simulator import Rule
 from tests.support.api import eventually
 from tests.support.clusters import Generated
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from podplace.edits import apply_edits
-from podplace.scheduling.keys import PLACEMENT_FIELDS
+from podplace.kube.keys import PLACEMENT_FIELDS
 from tests.support import generate
 from tests.support.merging import codes, merged, satisfies
 from tests.support.objects import pod_spec_of, policy

@@ -2,11 +2,11 @@ import random
 
 import pytest
 
+from podplace.kinds.builtin import read_builtin
 from podplace.policy.context import Context, SystemNamespaces
 from podplace.policy.matching import UnknownNamespaceError
 from podplace.policy.policy import Rule
 from podplace.policy.selection import choose_rule
-from podplace.workloads.builtin import read_builtin
 from tests.support import generate
 from tests.support.merging import as_policies
 from tests.support.objects import pod, policy, workload

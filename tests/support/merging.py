@@ -1,11 +1,11 @@
 """Merge plain objects, and judge the result without podplace's own logic."""
 
 from podplace.edits import apply_edits
+from podplace.kinds.builtin import read_builtin
 from podplace.merge import merge
 from podplace.policy.context import Context
 from podplace.policy.policy import read_policy
 from podplace.policy.selection import Policies
-from podplace.workloads.builtin import read_builtin
 from tests.support.objects import REQUIRED
 
 

@@ -7,7 +7,7 @@ import random
 from typing import NamedTuple
 
 from podplace import load_policies, place
-from podplace.scheduling.keys import PLACEMENT_FIELDS
+from podplace.kube.keys import PLACEMENT_FIELDS
 from tests.support import generate, objects
 from tests.support.api import ApiError
 from tests.support.merging import satisfies

@@ -12,16 +12,16 @@ from podplace.admission.reviewer import Phase, Reviewer
 from podplace.admission.situation import Situation
 from podplace.cel.exporting import admission_policies
 from podplace.checks.checking import check_inventory
-from podplace.cluster.installation import Settings
 from podplace.dialects.importing import import_policies
 from podplace.documents import Source, parse
-from podplace.manifests.inventory import take_inventory
-from podplace.manifests.objects import read_documents
-from podplace.manifests.placing import place_documents
-from podplace.manifests.snapshots import load_snapshot
 from podplace.policy.loading import load_policies
 from podplace.policy.selection import Policies
 from podplace.report.check_table import check_lines
+from podplace.sources.cluster.installation import Settings
+from podplace.sources.inventory import take_inventory
+from podplace.sources.objects import read_documents
+from podplace.sources.snapshot import load_snapshot
+from podplace.writeback.manifests import place_documents
 from tests.support import generate, objects
 from tests.support.cli import ROOT, as_yaml
 from tests.support.clusters import Generated

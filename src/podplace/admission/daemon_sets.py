@@ -9,12 +9,12 @@ from podplace.admission.record import own_template, with_record
 from podplace.admission.review import Request, read_object
 from podplace.admission.situation import Situation
 from podplace.edits import diff
+from podplace.kinds.builtin import read_builtin
+from podplace.kinds.workload import Workload
+from podplace.kube.objects import METADATA, require_shape
 from podplace.merge import check_fence, merge
 from podplace.policy.context import Sender
 from podplace.results import Finding, Object, PodplaceError, Severity
-from podplace.workloads.builtin import read_builtin
-from podplace.workloads.shape import METADATA, require_shape
-from podplace.workloads.workload import Workload
 
 _TEMPLATE_PATH: Final = ("spec", "template")
 _PLACEMENT_KEPT: Final = Finding(

@@ -11,16 +11,15 @@ from podplace.admission.cache import AnswerCache
 from podplace.admission.review import Metadata, Pod, Request, read_pod
 from podplace.admission.sender import sender_of
 from podplace.admission.situation import Situation
+from podplace.kinds.builtin import read_builtin
+from podplace.kinds.workload import SKIP_LABEL, Workload
+from podplace.kube.keys import CONTROLLER_LABELS, POLICIES_ANNOTATION
+from podplace.kube.owners import Identity, identities_of
+from podplace.kube.tolerations import Toleration, read_tolerations
 from podplace.merge import check_fence, merge_rules
 from podplace.policy.context import Context
 from podplace.policy.policy import Rule
 from podplace.results import Edit, PodplaceError
-from podplace.scheduling.keys import CONTROLLER_LABELS
-from podplace.scheduling.tolerations import Toleration, read_tolerations
-from podplace.workloads.annotations import POLICIES_ANNOTATION
-from podplace.workloads.builtin import read_builtin
-from podplace.workloads.identity import identities_of
-from podplace.workloads.workload import SKIP_LABEL, Identity, Workload
 
 _NO_METADATA: Final = Metadata()
 

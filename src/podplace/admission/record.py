@@ -11,13 +11,12 @@ import msgspec
 from msgspec import Struct
 
 from podplace.admission.reverting import revert
+from podplace.kube.keys import PLACEMENT_FIELDS, POLICIES_ANNOTATION, RECORD_ANNOTATION
+from podplace.kube.logic import limit_combinations
+from podplace.kube.objects import POD_SPEC, require_shape
+from podplace.kube.requirements import required_terms
 from podplace.merge import Outcome
 from podplace.results import InputError, Object, PodplaceError
-from podplace.scheduling.keys import PLACEMENT_FIELDS
-from podplace.scheduling.logic import limit_combinations
-from podplace.scheduling.requirements import required_terms
-from podplace.workloads.annotations import POLICIES_ANNOTATION, RECORD_ANNOTATION
-from podplace.workloads.shape import POD_SPEC, require_shape
 
 # Each pod gets a copy, and all of an object's annotations must fit in 256 KiB.
 MAX_RECORD_BYTES: Final = 64 * 1024

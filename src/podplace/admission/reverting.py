@@ -3,8 +3,8 @@
 from collections.abc import Hashable
 from typing import Any
 
+from podplace.kube.terms import TERM_PARTS
 from podplace.results import Object
-from podplace.scheduling.terms import TERM_PARTS
 
 
 def revert(before: Any, after: Any, current: Any, field: str = "") -> Any:

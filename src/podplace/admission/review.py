@@ -5,8 +5,8 @@ from typing import Annotated, Final, Literal
 import msgspec
 from msgspec import Meta, Raw, Struct, field
 
+from podplace.kube.keys import MIRROR_ANNOTATION, POLICIES_ANNOTATION
 from podplace.results import Object, PodplaceError
-from podplace.workloads.annotations import MIRROR_ANNOTATION, POLICIES_ANNOTATION
 
 _UNSET: Final = Raw()
 

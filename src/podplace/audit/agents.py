@@ -9,11 +9,11 @@ import msgspec
 from podplace.audit.nodes import Nodes
 from podplace.audit.owners import Owner
 from podplace.audit.results import MissingAgent
+from podplace.kube.requirements import NodeRequirements
+from podplace.kube.terms import describe_terms
+from podplace.kube.tolerations import Taint, Toleration, read_tolerations
 from podplace.policy.policy import Rule
 from podplace.results import Object, join_words
-from podplace.scheduling.requirements import NodeRequirements
-from podplace.scheduling.terms import describe_terms
-from podplace.scheduling.tolerations import Taint, Toleration, read_tolerations
 
 _TOLERATIONS: Final = "/spec/template/spec/tolerations"
 

@@ -4,13 +4,13 @@ from msgspec import Struct
 
 from podplace.audit.evaluation import Evaluation
 from podplace.audit.results import Audit
-from podplace.audit.rulebook import read_rulebook
 from podplace.audit.state import Progress, read_state
-from podplace.cluster import Client, resources
-from podplace.fit.nodes import Nodes
-from podplace.fit.pools import Pool, find_pools
 from podplace.policy.selection import Policies
 from podplace.results import PodplaceError
+from podplace.simulator.nodes import Nodes
+from podplace.simulator.pools import Pool, find_pools
+from podplace.sources.cluster import Client, resources
+from podplace.sources.cluster.policies import read_rulebook
 
 
 class Audited(Struct, frozen=True):

@@ -8,12 +8,12 @@ from podplace.audit.agents import missing_agents
 from podplace.audit.expectation import Expectation
 from podplace.audit.judging import Case, Judge
 from podplace.audit.results import FAILING, SEVERITY, Audit, Verdict, WorkloadResult
-from podplace.audit.rulebook import Rulebook
 from podplace.audit.state import State
-from podplace.fit.near_misses import near_miss
-from podplace.fit.nodes import Node, Nodes
 from podplace.policy.policy import Rule
 from podplace.results import Finding, Severity
+from podplace.simulator.near_misses import near_miss
+from podplace.simulator.nodes import Node, Nodes
+from podplace.sources.cluster.policies import Rulebook
 
 WorkloadKey: TypeAlias = tuple[str, str, str]
 """Namespace, kind and name."""

@@ -6,16 +6,16 @@ from typing import Final
 from podplace.audit.nodes import Node
 from podplace.audit.pods import Placing
 from podplace.audit.results import Verdict
+from podplace.kube.keys import PREFERRED_NODES_PATH
+from podplace.kube.requirements import NodeRequirements
+from podplace.kube.spread import spread_key, spread_settings_differ
+from podplace.kube.terms import Expression, describe_terms, read_term, term_matches
+from podplace.kube.tolerations import Taint, Toleration, read_tolerations
 from podplace.merge import Outcome, Status
 from podplace.merge.describing import describe, field_of
 from podplace.merge.draft import Draft
 from podplace.policy.placement import Item, Removal, Requirement
 from podplace.results import Object
-from podplace.scheduling.keys import PREFERRED_NODES_PATH
-from podplace.scheduling.requirements import NodeRequirements
-from podplace.scheduling.spread import spread_key, spread_settings_differ
-from podplace.scheduling.terms import Expression, describe_terms, read_term, term_matches
-from podplace.scheduling.tolerations import Taint, Toleration, read_tolerations
 
 _IN_EFFECT: Final = (Status.ADDED, Status.PRESENT, Status.OVERRODE, Status.REMOVED)
 

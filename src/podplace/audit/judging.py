@@ -8,15 +8,15 @@ from podplace.audit.nodes import Node, Nodes
 from podplace.audit.owners import Owner, Owners
 from podplace.audit.pods import Placing, Pod, PodGroup, Pods
 from podplace.audit.results import PodResult, Verdict
-from podplace.audit.rulebook import Rulebook
 from podplace.audit.subjects import placing_of, subject_of
+from podplace.kinds.workload import Role, Workload
+from podplace.kube.keys import CONTROLLER_LABELS
+from podplace.kube.requirements import NodeRequirements
+from podplace.kube.tolerations import read_tolerations
 from podplace.merge import merge_rules
 from podplace.policy.context import Sender
 from podplace.results import Object, join_words
-from podplace.scheduling.keys import CONTROLLER_LABELS
-from podplace.scheduling.requirements import NodeRequirements
-from podplace.scheduling.tolerations import read_tolerations
-from podplace.workloads.workload import Role, Workload
+from podplace.sources.cluster.policies import Rulebook
 
 
 class Case(NamedTuple):

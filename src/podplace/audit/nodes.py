@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from podplace.kube.requirements import NodeRequirements
+from podplace.kube.tolerations import Taint, Toleration
 from podplace.results import Object
-from podplace.scheduling.requirements import NodeRequirements
-from podplace.scheduling.tolerations import Taint, Toleration
 
 
 class Node(NamedTuple):

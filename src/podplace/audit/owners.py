@@ -8,7 +8,7 @@ from msgspec import Raw, Struct
 
 from podplace.admission.record import own_template
 from podplace.audit.pods import OwnerReference, Placing, Placings, Spec, controller_among
-from podplace.cluster import Resource, resources
+from podplace.sources.cluster import Resource, resources
 
 OWNER_RESOURCES: Final[dict[tuple[str, str], Resource]] = {
     (resource.api_version, resource.kind): resource

@@ -7,8 +7,8 @@ from typing import Any, Final, NamedTuple
 import msgspec
 from msgspec import Raw, Struct, field
 
+from podplace.kube.keys import MIRROR_ANNOTATION, POLICIES_ANNOTATION
 from podplace.results import Object
-from podplace.workloads.annotations import MIRROR_ANNOTATION, POLICIES_ANNOTATION
 
 
 class OwnerReference(Struct, frozen=True, rename="camel", gc=False):

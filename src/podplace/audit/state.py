@@ -8,9 +8,9 @@ from msgspec import Struct
 from podplace.audit.nodes import Nodes
 from podplace.audit.owners import OWNER_RESOURCES, Owners
 from podplace.audit.pods import Pods
-from podplace.cluster import Client, ClusterError, resources
-from podplace.cluster.snapshots import UNFINISHED
 from podplace.results import Object
+from podplace.sources.cluster import Client, ClusterError, resources
+from podplace.sources.cluster.snapshots import UNFINISHED
 
 Progress: TypeAlias = Callable[[int, int | None], None]
 """Told how many pods are read, and of how many if the API server says."""

@@ -2,9 +2,9 @@
 
 from podplace.audit.owners import Owner
 from podplace.audit.pods import OwnerReference, Placing, Pod, PodGroup
-from podplace.scheduling.keys import CONTROLLER_LABELS
-from podplace.workloads.identity import identities_of
-from podplace.workloads.workload import Role, Workload
+from podplace.kinds.workload import Role, Workload
+from podplace.kube.keys import CONTROLLER_LABELS
+from podplace.kube.owners import identities_of
 
 
 def subject_of(pod: Pod, group: PodGroup, owner: Owner | None) -> Workload:

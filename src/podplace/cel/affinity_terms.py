@@ -7,7 +7,7 @@ from podplace.cel.bounds import Bounds
 from podplace.cel.scope import gathered
 from podplace.cel.subject import write_terms
 from podplace.cel.text import Variable, distinct, sparse
-from podplace.scheduling.keys import PREFERRED, REQUIRED
+from podplace.kube.keys import PREFERRED, REQUIRED
 
 _LISTS: Final = {
     "nodeAffinity": (PREFERRED,),

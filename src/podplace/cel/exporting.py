@@ -10,17 +10,17 @@ from podplace.cel.bounds import USE_THE_WEBHOOK, Bounds, measure
 from podplace.cel.fence import BREACHES, fence_variables
 from podplace.cel.mutating import mutating_variables, mutations
 from podplace.cel.text import Variable, literal
-from podplace.cluster.installation import (
+from podplace.kube.keys import REFUSED_ANNOTATION, WARNING_ANNOTATION
+from podplace.merge.scope import required_os_of
+from podplace.policy.policy import Policy
+from podplace.policy.selection import Policies
+from podplace.results import InputError, Object, PodplaceError, Problem
+from podplace.sources.cluster.installation import (
     MANAGED_BY,
     SETTINGS_ANNOTATION,
     SOURCE_ANNOTATION,
     Settings,
 )
-from podplace.merge.scope import required_os_of
-from podplace.policy.policy import Policy
-from podplace.policy.selection import Policies
-from podplace.results import InputError, Object, PodplaceError, Problem
-from podplace.workloads.annotations import REFUSED_ANNOTATION, WARNING_ANNOTATION
 
 _GROUP: Final = "admissionregistration.k8s.io"
 _FIRST_MINOR, _FIRST_STABLE_MINOR = 34, 36

@@ -10,8 +10,8 @@ from collections.abc import Iterator, Sequence
 from podplace.cel.rules import key_of
 from podplace.cel.subject import FIELD_MARK, selector_term
 from podplace.cel.text import Variable, choose, distinct, let, literal
+from podplace.kube.keys import OS_LABELS
 from podplace.policy.policy import Policy
-from podplace.scheduling.keys import OS_LABELS
 
 _LARGEST = 2**63 - 1
 

@@ -13,9 +13,9 @@ from podplace.cel.spread import spread_variables
 from podplace.cel.subject import SUBJECT, write_tolerations
 from podplace.cel.text import Variable, choose, let, literal
 from podplace.cel.tolerations import toleration_variables
+from podplace.kube import keys
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.policy import Policy
-from podplace.workloads import annotations
 
 _IS_PLACED_POD = "!variables.isDaemonSet && size(variables.rules) > 0"
 _APPLIED = 'variables.rules.map(rule, rule.policy).join(",")'
@@ -26,7 +26,7 @@ def mutating_variables(
 ) -> Iterator[Variable]:
     yield from SUBJECT
     yield from policy_variables(policies, system)
-    yield from own_placement_variables(annotations.CEL_RECORD_PREFIX + name)
+    yield from own_placement_variables(keys.CEL_RECORD_PREFIX + name)
     yield Variable("declaredOs", "By spec.os.", 'string(variables.spec.?os.?name.orValue(""))')
     yield from logic_variables(policies)
     yield from scope_variables(bounds)
@@ -64,10 +64,10 @@ def mutations(name: str) -> Iterator[str]:
         "affinity": "variables.placedAffinity",
     }
     findings = {
-        annotations.REFUSED_ANNOTATION: _messages("Deny", "; remove that from the workload"),
-        annotations.WARNING_ANNOTATION: _messages("Keep", ", which stands"),
+        keys.REFUSED_ANNOTATION: _messages("Deny", "; remove that from the workload"),
+        keys.WARNING_ANNOTATION: _messages("Keep", ", which stands"),
     }
-    on_pod = _annotate("object", "", findings | {annotations.POLICIES_ANNOTATION: _APPLIED})
+    on_pod = _annotate("object", "", findings | {keys.POLICIES_ANNOTATION: _APPLIED})
     yield _mutation(
         "A pod's findings.", "!variables.isDaemonSet && size(variables.covering) > 0", [on_pod]
     )
@@ -77,8 +77,8 @@ def mutations(name: str) -> Iterator[str]:
     requirements = [_set("", field, fields[field]) for field in ("nodeSelector", "affinity")]
     yield _mutation("A pod's nodeSelector and affinity.", _IS_PLACED_POD, requirements)
     records = {
-        annotations.POLICIES_ANNOTATION: _APPLIED,
-        annotations.CEL_RECORD_PREFIX + name: "variables.newRecord",
+        keys.POLICIES_ANNOTATION: _APPLIED,
+        keys.CEL_RECORD_PREFIX + name: "variables.newRecord",
     }
     yield _mutation(
         "A DaemonSet's findings, template and record.",
@@ -114,7 +114,7 @@ def _annotate(holder: str, at: str, values: dict[str, str]) -> str:
     path, own = f"{at}/metadata/annotations", f"{holder}.metadata.?annotations"
     each = f'path: "{path}/" + jsonpatch.escapeKey(key)'
     wanted = ",\n".join(f"  {literal(key)}: string({value})" for key, value in values.items())
-    is_stale = f'value == "" && key != "{annotations.REFUSED_ANNOTATION}" && {own}[?key].hasValue()'
+    is_stale = f'value == "" && key != "{keys.REFUSED_ANNOTATION}" && {own}[?key].hasValue()'
     return let(
         "wanted",
         f"{{\n{wanted}}}",

@@ -7,7 +7,7 @@ from podplace.cel.logic import allowed, implies, is_satisfiable
 from podplace.cel.scope import gathered
 from podplace.cel.subject import selector_term
 from podplace.cel.text import Variable, choose, distinct, flatten, fold, let, literal, record
-from podplace.scheduling.keys import OS_LABELS
+from podplace.kube.keys import OS_LABELS
 
 _SPELLED_OUT_ROUNDS = 2
 

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from podplace.cel.conditions import namespace_among, outside_system
 from podplace.cel.subject import FIELD_MARK
 from podplace.cel.text import Code, Variable, all_of, among, choose, literal
+from podplace.kube.keys import CONTROLLER_LABELS, NODE_NAME_FIELD
+from podplace.kube.spread import SPREAD_DEFAULTS, describe_spread, spread_key
+from podplace.kube.terms import Expression, Term, describe_terms
+from podplace.kube.tolerations import Toleration
 from podplace.merge.scope import is_on_os, required_os_of
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.matching import Matcher
 from podplace.policy.placement import Item, Requirement
 from podplace.policy.policy import Policy, Rule
 from podplace.results import Object
-from podplace.scheduling.keys import CONTROLLER_LABELS, NODE_NAME_FIELD
-from podplace.scheduling.spread import SPREAD_DEFAULTS, describe_spread, spread_key
-from podplace.scheduling.terms import Expression, Term, describe_terms
-from podplace.scheduling.tolerations import Toleration
 
 _TERMS_IN_A_SUM = 32  # The parser limits how deep an expression may be.
 

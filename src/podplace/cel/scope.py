@@ -6,9 +6,8 @@ from podplace.cel.bounds import Bounds
 from podplace.cel.logic import ACCEPTS
 from podplace.cel.subject import FIELD_MARK
 from podplace.cel.text import Variable, choose, flatten, fold, let, literal, record
-from podplace.scheduling.keys import HOSTNAME_LABEL, NODE_NAME_FIELD, OS_LABELS
-from podplace.workloads.annotations import MIRROR_ANNOTATION
-from podplace.workloads.workload import SKIP_LABEL
+from podplace.kinds.workload import SKIP_LABEL
+from podplace.kube.keys import HOSTNAME_LABEL, MIRROR_ANNOTATION, NODE_NAME_FIELD, OS_LABELS
 
 _OWN_TERMS = (
     "(size(variables.alternatives) > 0 ?\n"

@@ -6,7 +6,7 @@ from podplace.cel.bounds import Bounds
 from podplace.cel.requirements import action, conflict
 from podplace.cel.scope import gathered
 from podplace.cel.text import Variable, let, literal, record
-from podplace.scheduling.spread import SPREAD_DEFAULTS
+from podplace.kube.spread import SPREAD_DEFAULTS
 
 _HAS_ITS_KEY = 'own.topologyKey + "|" + own.whenUnsatisfiable == claim.part.key'
 

@@ -3,7 +3,7 @@
 from typing import Final
 
 from podplace.cel.text import Variable, choose, let, record, sparse
-from podplace.scheduling.keys import REQUIRED
+from podplace.kube.keys import REQUIRED
 
 FIELD_MARK: Final = "@"
 """Before the key of a `matchFields` expression, so that it is no label's."""

@@ -7,7 +7,7 @@ from podplace.cel.requirements import action, conflict
 from podplace.cel.rules import toleration_data
 from podplace.cel.scope import gathered
 from podplace.cel.text import Variable, choose, fold, let, literal, record
-from podplace.scheduling.tolerations import DEFAULT_TOLERATIONS
+from podplace.kube.tolerations import DEFAULT_TOLERATIONS
 
 _DEFAULT_IDS = literal([toleration_data(each)["id"] for each in DEFAULT_TOLERATIONS])
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from typing import Final
 
 from podplace.checks.results import Reason
-from podplace.fit import Rejection, Rule
+from podplace.kube.keys import REQUIRED
+from podplace.kube.terms import Expression
 from podplace.merge import Outcome
 from podplace.policy.placement import Item, Removal, Requirement
-from podplace.scheduling.keys import REQUIRED
-from podplace.scheduling.terms import Expression
+from podplace.simulator import Rejection, Rule
 
 _RULES_OF_PATHS: Final = {
     ("topologySpreadConstraints",): Rule.SPREAD,

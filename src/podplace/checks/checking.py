@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from podplace.checks.judging import Trial
 from podplace.checks.results import CheckResult
 from podplace.checks.siblings import Siblings
-from podplace.fit import Snapshot
-from podplace.fit.pools import find_pools
-from podplace.manifests.inventory import Inventory
-from podplace.manifests.placing import place_inventory
 from podplace.policy.selection import Policies
 from podplace.results import InputError, Problem
+from podplace.simulator import Snapshot
+from podplace.simulator.pools import find_pools
+from podplace.sources.inventory import Inventory
+from podplace.writeback.manifests import place_inventory
 
 
 def check_inventory(

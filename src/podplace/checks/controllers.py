@@ -2,11 +2,11 @@
 
 from typing import Final
 
+from podplace.kinds.rollout import Rollout, read_rollout
+from podplace.kinds.workload import Workload
+from podplace.kube.objects import require_shape
+from podplace.kube.terms import as_text
 from podplace.results import FieldPath, InputError, Object, Problem, describe_value
-from podplace.scheduling.terms import as_text
-from podplace.workloads.rollout import Rollout, read_rollout
-from podplace.workloads.shape import require_shape
-from podplace.workloads.workload import Workload
 
 _SHAPE: Final[Object] = {
     "strategy": {"rollingUpdate": {}},

@@ -8,14 +8,23 @@ from podplace.checks.blame import blame
 from podplace.checks.controllers import REVISION_LABELS, Controller
 from podplace.checks.results import Verdict, WorkloadCheck
 from podplace.checks.siblings import Siblings
-from podplace.fit import NodeSet, Pod, Room, RunningPod, Snapshot, fit_pod, place_replicas, read_pod
-from podplace.fit.filtering import fit_placement
-from podplace.fit.near_misses import near_misses
-from podplace.fit.new_nodes import Growth, grow
-from podplace.fit.replicas import MAX_REPLICAS
-from podplace.manifests.placing import Placed
+from podplace.kinds.workload import Role
 from podplace.results import Finding, InputError, Object, Problem, Severity
-from podplace.workloads.workload import Role
+from podplace.simulator import (
+    NodeSet,
+    Pod,
+    Room,
+    RunningPod,
+    Snapshot,
+    fit_pod,
+    place_replicas,
+    read_pod,
+)
+from podplace.simulator.filtering import fit_placement
+from podplace.simulator.near_misses import near_misses
+from podplace.simulator.new_nodes import Growth, grow
+from podplace.simulator.replicas import MAX_REPLICAS
+from podplace.writeback.manifests import Placed
 
 
 class Trial:

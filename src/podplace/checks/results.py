@@ -6,10 +6,10 @@ from typing import Final
 
 from msgspec import Struct
 
-from podplace.fit import NodeSet
-from podplace.fit.nodes import Nodes
-from podplace.fit.pools import Pool
 from podplace.results import Finding
+from podplace.simulator import NodeSet
+from podplace.simulator.nodes import Nodes
+from podplace.simulator.pools import Pool
 
 
 class Verdict(StrEnum):

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from podplace.fit import Pod, Snapshot
-from podplace.fit.pod_terms import PodSelector
-from podplace.workloads.workload import Workload
+from podplace.kinds.workload import Workload
+from podplace.simulator import Pod, Snapshot
+from podplace.simulator.pod_terms import PodSelector
 
 
 class Siblings:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from podplace.cli.options import Command, valid_namespace
 
 if TYPE_CHECKING:
-    from podplace.cluster import Client
+    from podplace.sources.cluster import Client
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ class ClusterOptions(Struct, frozen=True):
         """Connect, and wait for the job."""
         import asyncio
 
-        from podplace.cluster import connect
+        from podplace.sources.cluster import connect
 
         async def connected() -> T:
             async with connect(self.kubeconfig, self.context) as client:

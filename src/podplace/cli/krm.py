@@ -7,14 +7,14 @@ import click
 from podplace import __version__
 from podplace.cli.console import FOUND_SOMETHING, reporting_errors, tell, write
 from podplace.cli.options import read_inputs
-from podplace.manifests.placing import place_documents
-from podplace.manifests.resource_list import (
+from podplace.policy.selection import Policies
+from podplace.report.summary import finding_lines, summary_lines
+from podplace.sources.resource_list import (
     configured_policy,
     default_namespace,
     read_resource_list,
 )
-from podplace.policy.selection import Policies
-from podplace.report.summary import finding_lines, summary_lines
+from podplace.writeback.manifests import place_documents
 
 
 @click.command(context_settings={"help_option_names": ["-h", "--help"]})

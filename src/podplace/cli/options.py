@@ -11,8 +11,8 @@ from msgspec import Struct
 
 from podplace.cli.console import tell
 from podplace.documents import Source, read_sources
+from podplace.kube.formats import namespace_problem
 from podplace.policy.flags import policy_from_flags
-from podplace.policy.formats import namespace_problem
 from podplace.policy.loading import load_policies
 from podplace.policy.model import Preset
 from podplace.policy.selection import Policies

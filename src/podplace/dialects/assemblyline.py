@@ -5,17 +5,18 @@ from typing import Any, Final
 
 from podplace.dialects.imported import Imported
 from podplace.documents import to_yaml
-from podplace.manifests.custom.paths import value_at, with_value
-from podplace.manifests.custom.translating import translate
+from podplace.kinds.paths import value_at, with_value
+from podplace.kinds.translating import translate
+from podplace.kinds.workload import Workload
+from podplace.kube.keys import PREFERRED, REQUIRED_TERMS_PATH
+from podplace.kube.objects import POD_SPEC, require_shape
+from podplace.kube.owners import Identity
+from podplace.kube.requirements import NodeRequirements
+from podplace.kube.terms import Expression, Term, as_text, extend_term, read_expression
 from podplace.merge import merge
 from podplace.policy.context import Context
 from podplace.policy.selection import Policies
 from podplace.results import InputError, Object, PodplaceError, Problem, join_words
-from podplace.scheduling.keys import PREFERRED, REQUIRED_TERMS_PATH
-from podplace.scheduling.requirements import NodeRequirements
-from podplace.scheduling.terms import Expression, Term, as_text, extend_term, read_expression
-from podplace.workloads.shape import POD_SPEC, require_shape
-from podplace.workloads.workload import Identity, Workload
 
 _SCALER: Final = ("configuration", "core", "scaler")
 _SELECTOR: Final = (*_SCALER, "linux_node_selector")

@@ -6,18 +6,16 @@ from typing import Any, Final
 
 from podplace.dialects.assemblyline import import_assemblyline, is_assemblyline
 from podplace.dialects.imported import Imported
-from podplace.dialects.namespace_annotations import fence, misspellings, read_annotations
 from podplace.dialects.operators import import_awx, import_knative
 from podplace.documents import Document
-from podplace.manifests.custom.paths import value_at
-from podplace.manifests.objects import objects_in
+from podplace.kinds.paths import value_at
+from podplace.kube.keys import PLACEMENT_FIELDS
+from podplace.kube.objects import METADATA, group_of, objects_in, require_shape
+from podplace.kube.terms import as_text
 from podplace.policy import model
+from podplace.policy.namespace_annotations import fence, misspellings, read_annotations
 from podplace.policy.policy import read_policy
 from podplace.results import FieldPath, InputError, Object, PodplaceError, Problem, format_path
-from podplace.scheduling.keys import PLACEMENT_FIELDS
-from podplace.scheduling.terms import as_text
-from podplace.workloads.builtin import group_of
-from podplace.workloads.shape import METADATA, require_shape
 
 _OPERATORS: Final = {
     ("operator.knative.dev", "KnativeServing"): import_knative,

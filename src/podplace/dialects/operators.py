@@ -1,13 +1,13 @@
 """The placement in a Knative operator's resource or an AWX resource, as a policy."""
 
 from podplace.dialects.imported import Imported, by_workload
-from podplace.manifests.custom.components import components_of
-from podplace.manifests.custom.loading import shipped_adapters
-from podplace.manifests.custom.paths import value_at
+from podplace.kinds.components import components_of
+from podplace.kinds.loading import shipped_adapters
+from podplace.kinds.paths import value_at
+from podplace.kube.keys import PLACEMENT_FIELDS
+from podplace.kube.objects import POD_SPEC, require_shape
+from podplace.kube.terms import as_text
 from podplace.results import Object
-from podplace.scheduling.keys import PLACEMENT_FIELDS
-from podplace.scheduling.terms import as_text
-from podplace.workloads.shape import POD_SPEC, require_shape
 
 
 def import_knative(obj: Object, name: str) -> Imported:

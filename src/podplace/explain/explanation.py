@@ -2,6 +2,9 @@
 
 from msgspec import Struct
 
+from podplace.kinds.workload import Workload
+from podplace.kube.keys import PLACEMENT_FIELDS
+from podplace.kube.terms import describe_terms
 from podplace.merge import Decision, merge
 from podplace.merge.describing import describe, field_of
 from podplace.policy.context import Context
@@ -10,9 +13,6 @@ from podplace.policy.placement import Requirement
 from podplace.policy.policy import Policy
 from podplace.policy.selection import OTHER_NAMESPACE, SYSTEM_NAMESPACE, Miss, Policies, choose_rule
 from podplace.results import Finding, Object, format_path, join_words
-from podplace.scheduling.keys import PLACEMENT_FIELDS
-from podplace.scheduling.terms import describe_terms
-from podplace.workloads.workload import Workload
 
 
 class PolicyVerdict(Struct, frozen=True):

@@ -7,17 +7,17 @@ from msgspec.structs import replace
 
 from podplace.admission.record import own_template
 from podplace.audit.judging import Case, Judge
-from podplace.audit.rulebook import read_rulebook
 from podplace.audit.state import read_state
-from podplace.cluster import Client, resources
-from podplace.cluster.snapshots import read_snapshot
 from podplace.explain.explanation import Explanation, PodExplanation, explain, placement_of
 from podplace.explain.targets import is_spelling_of, split_target
-from podplace.fit import Snapshot, fit_pod, read_pod
-from podplace.fit.near_misses import near_misses
+from podplace.kinds.builtin import read_builtin
 from podplace.policy.selection import Policies
 from podplace.results import Object, PodplaceError, count_of
-from podplace.workloads.builtin import read_builtin
+from podplace.simulator import Snapshot, fit_pod, read_pod
+from podplace.simulator.near_misses import near_misses
+from podplace.sources.cluster import Client, resources
+from podplace.sources.cluster.policies import read_rulebook
+from podplace.sources.cluster.snapshots import read_snapshot
 
 _RESOURCES: Final = (
     resources.PODS,

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Final
 
+from podplace.kinds.workload import Workload
 from podplace.results import PodplaceError, join_words, nearest
-from podplace.workloads.workload import Workload
 
 _SHORT_NAMES: Final = {
     "cj": "cronjob",

@@ -2,12 +2,12 @@
 
 from typing import Final
 
-from podplace.cluster.policy_status import Status
-from podplace.cluster.resources import CLUSTER_POLICIES, NAMESPACED_POLICIES, Resource
 from podplace.install.names import new_object
 from podplace.install.structural import KEEP_UNKNOWN, structural_schema
 from podplace.policy.model import GROUP, Spec
 from podplace.results import Object
+from podplace.sources.cluster.policy_status import Status
+from podplace.sources.cluster.resources import CLUSTER_POLICIES, NAMESPACED_POLICIES, Resource
 
 _READY: Final = '.status.conditions[?(@.type=="Ready")]'
 _COLUMNS: Final = (

@@ -2,8 +2,8 @@
 
 from podplace.install.names import CONTAINER_PORT, LABELS, NAME, SERVICE_PORT, new_object
 from podplace.install.options import InstallOptions
+from podplace.kube.keys import HOSTNAME_LABEL, OS_LABEL, PREFERRED
 from podplace.results import Object
-from podplace.scheduling.keys import HOSTNAME_LABEL, OS_LABEL, PREFERRED
 
 
 def deployment(options: InstallOptions) -> Object:

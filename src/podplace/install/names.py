@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from podplace.cluster.resources import Resource
 from podplace.results import Object
+from podplace.sources.cluster.resources import Resource
 
 NAME: Final = "podplace"
 """Of the Deployment, its Service, account and roles, and of both webhook configurations."""

@@ -11,12 +11,12 @@ from podplace.install.crds import crds
 from podplace.install.deployment import deployment, disruption_budget, service
 from podplace.install.names import new_object
 from podplace.install.options import InstallOptions
+from podplace.kinds.builtin import read_builtin
+from podplace.kube.keys import NAMESPACE_NAME_LABEL
 from podplace.merge import Outcome, merge
 from podplace.policy.context import Context
 from podplace.policy.selection import Policies
 from podplace.results import Object
-from podplace.scheduling.keys import NAMESPACE_NAME_LABEL
-from podplace.workloads.builtin import read_builtin
 
 
 def install_objects(

@@ -6,10 +6,10 @@
 from collections.abc import Sequence
 from typing import Final
 
-from podplace.cluster import resources
-from podplace.cluster.resources import Resource
 from podplace.install.names import CLUSTER_ROLES, NAME, SECRET_NAME, new_object
 from podplace.results import Object
+from podplace.sources.cluster import resources
+from podplace.sources.cluster.resources import Resource
 
 _READ: Final = ("get", "list", "watch")
 _WRITE: Final = ("create", "patch", "update")

@@ -11,7 +11,7 @@ from typing import Final
 
 import msgspec
 
-from podplace.policy.base import Model
+from podplace.decoding import Model
 from podplace.results import Object, join_words
 
 KEEP_UNKNOWN: Final = {"x-kubernetes-preserve-unknown-fields": True}

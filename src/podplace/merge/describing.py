@@ -1,12 +1,11 @@
 """Say in a line what a part of a policy puts into a pod."""
 
+from podplace.kube.keys import PREFERRED
+from podplace.kube.spread import describe_spread
+from podplace.kube.terms import describe_terms, read_label_selector, read_term
+from podplace.kube.tolerations import Toleration
 from podplace.policy.placement import Item, Removal, Requirement
 from podplace.results import Object
-from podplace.scheduling.keys import PREFERRED
-from podplace.scheduling.selectors import read_label_selector
-from podplace.scheduling.spread import describe_spread
-from podplace.scheduling.terms import describe_terms, read_term
-from podplace.scheduling.tolerations import Toleration
 
 
 def field_of(part: Requirement | Item | Removal) -> str:

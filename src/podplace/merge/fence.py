@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 
+from podplace.kinds.workload import Workload
+from podplace.kube.keys import NODE_FAILURE_TAINTS
+from podplace.kube.logic import limit_combinations
+from podplace.kube.requirements import NodeRequirements
+from podplace.kube.tolerations import Toleration, read_tolerations
 from podplace.merge.plan import resolve
 from podplace.merge.scope import Scope, ScopedRules, scope_rules
 from podplace.policy.context import Context
 from podplace.policy.policy import Rule
 from podplace.policy.selection import Policies
 from podplace.results import Finding, Object, Severity
-from podplace.scheduling.keys import NODE_FAILURE_TAINTS
-from podplace.scheduling.logic import limit_combinations
-from podplace.scheduling.requirements import NodeRequirements
-from podplace.scheduling.tolerations import Toleration, read_tolerations
-from podplace.workloads.workload import Workload
 
 ALWAYS_ALLOWED = tuple(Toleration(key, "Exists", "", "NoExecute") for key in NODE_FAILURE_TAINTS)
 

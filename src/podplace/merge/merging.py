@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from podplace.edits import diff
+from podplace.kinds.workload import Workload
+from podplace.kube.keys import OS_LABELS
 from podplace.merge.affinity_terms import merge_affinity_terms
 from podplace.merge.describing import describe, field_of
 from podplace.merge.draft import Draft
@@ -19,8 +21,6 @@ from podplace.policy.context import Context
 from podplace.policy.policy import Rule
 from podplace.policy.selection import Policies
 from podplace.results import Finding, Severity, join_words
-from podplace.scheduling.keys import OS_LABELS
-from podplace.workloads.workload import Workload
 
 _STEPS = (merge_requirements, merge_tolerations, merge_affinity_terms, merge_spread)
 

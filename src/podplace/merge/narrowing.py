@@ -4,12 +4,12 @@ from typing import Self
 
 from msgspec import Struct
 
+from podplace.kube.keys import REQUIRED_TERMS_PATH
+from podplace.kube.logic import additions, implies, is_satisfiable, limit_combinations
+from podplace.kube.requirements import NodeRequirements, required_terms
+from podplace.kube.terms import Term, extend_term
 from podplace.merge.draft import Draft
 from podplace.results import Object
-from podplace.scheduling.keys import REQUIRED_TERMS_PATH
-from podplace.scheduling.logic import additions, implies, is_satisfiable, limit_combinations
-from podplace.scheduling.requirements import NodeRequirements, required_terms
-from podplace.scheduling.terms import Term, extend_term
 
 
 class _Branch(Struct, frozen=True):

@@ -6,15 +6,15 @@ from typing import Generic, TypeVar
 
 from msgspec import Struct
 
+from podplace.kube.logic import conjoin
+from podplace.kube.spread import describe_spread, spread_key, spread_settings_differ
+from podplace.kube.terms import Term
+from podplace.kube.tolerations import Toleration
 from podplace.merge.scope import ScopedRules, narrow
 from podplace.policy.model import OnConflict
 from podplace.policy.placement import Item, Placement, Removal, Requirement
 from podplace.policy.policy import Rule
 from podplace.results import Finding, Severity, join_words
-from podplace.scheduling.logic import conjoin
-from podplace.scheduling.spread import describe_spread, spread_key, spread_settings_differ
-from podplace.scheduling.terms import Term
-from podplace.scheduling.tolerations import Toleration
 
 Part = TypeVar("Part", Requirement, Item)
 

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from podplace.kube.requirements import NodeRequirements
+from podplace.kube.terms import describe_terms
 from podplace.merge.draft import Draft
 from podplace.merge.narrowing import Narrowed
 from podplace.merge.outcome import Status
@@ -9,8 +11,6 @@ from podplace.merge.plan import Claim, Plan
 from podplace.merge.stripping import strip_keys
 from podplace.policy.placement import Requirement
 from podplace.results import Finding, Object, Severity
-from podplace.scheduling.requirements import NodeRequirements
-from podplace.scheduling.terms import describe_terms
 
 
 def merge_requirements(draft: Draft, plan: Plan) -> None:

@@ -6,15 +6,15 @@ from typing import TypeAlias
 
 from msgspec.structs import replace
 
+from podplace.kinds.workload import SKIP_LABEL, Role, Workload
+from podplace.kube.keys import OS_LABEL, OS_LABELS
+from podplace.kube.logic import is_satisfiable
+from podplace.kube.requirements import NodeRequirements
+from podplace.kube.terms import Expression, Term, as_text, describe_terms
 from podplace.policy.context import Context, Sender
 from podplace.policy.placement import Placement, Requirement
 from podplace.policy.policy import Rule
 from podplace.results import Finding, Severity
-from podplace.scheduling.keys import OS_LABEL, OS_LABELS
-from podplace.scheduling.logic import is_satisfiable
-from podplace.scheduling.requirements import NodeRequirements
-from podplace.scheduling.terms import Expression, Term, as_text, describe_terms
-from podplace.workloads.workload import SKIP_LABEL, Role, Workload
 
 
 class Scope(Enum):

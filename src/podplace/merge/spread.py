@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 
+from podplace.kube.keys import CONTROLLER_LABELS
+from podplace.kube.spread import describe_spread, spread_key, spread_settings_differ
 from podplace.merge.draft import Draft
 from podplace.merge.outcome import Status
 from podplace.merge.plan import Plan
 from podplace.results import Finding, Object, Severity
-from podplace.scheduling.keys import CONTROLLER_LABELS
-from podplace.scheduling.spread import describe_spread, spread_key, spread_settings_differ
 
 
 def merge_spread(draft: Draft, plan: Plan) -> None:

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
+from podplace.kube.keys import REQUIRED_TERMS_PATH
+from podplace.kube.requirements import required_terms
+from podplace.kube.terms import TERM_PARTS, as_text
 from podplace.merge.draft import Draft
 from podplace.results import Object
-from podplace.scheduling.keys import REQUIRED_TERMS_PATH
-from podplace.scheduling.requirements import required_terms
-from podplace.scheduling.terms import TERM_PARTS, as_text
 
 
 def strip_keys(draft: Draft, keys: Collection[str]) -> bool:

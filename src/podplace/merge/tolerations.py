@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from podplace.kube.tolerations import DEFAULT_TOLERATIONS, Toleration
 from podplace.merge.draft import Draft
 from podplace.merge.outcome import Status
 from podplace.merge.plan import Claim, Plan
 from podplace.policy.placement import Item
-from podplace.scheduling.tolerations import DEFAULT_TOLERATIONS, Toleration
 
 _Entries = list[tuple[Toleration, Any]]
 

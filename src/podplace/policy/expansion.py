@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator
 from typing import Final, TypeAlias
 
+from podplace.kube.keys import OS_LABEL, PREFERRED_NODES_PATH, REQUIRED
+from podplace.kube.logic import conjoin, is_satisfiable
+from podplace.kube.requirements import NodeRequirements
+from podplace.kube.terms import Expression, Term, describe_terms, extend_term, read_labels
+from podplace.kube.tolerations import Toleration
 from podplace.policy.model import LabelChoices, Remove, Settings
 from podplace.policy.placement import Item, Origin, Placement, Removal, Requirement
 from podplace.policy.presets import role_keys, role_terms
 from podplace.results import InputError, Object, Problem, join_words
-from podplace.scheduling.keys import OS_LABEL, PREFERRED_NODES_PATH, REQUIRED
-from podplace.scheduling.logic import conjoin, is_satisfiable
-from podplace.scheduling.requirements import NodeRequirements
-from podplace.scheduling.terms import Expression, Term, describe_terms, extend_term, read_labels
-from podplace.scheduling.tolerations import Toleration
 
 OriginOf: TypeAlias = Callable[[str], Origin]
 

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from podplace.kube.terms import Term
 from podplace.policy.context import Subject
 from podplace.policy.globs import Globs, literal_ends
 from podplace.policy.policy import Policy
-from podplace.scheduling.terms import Term
 
 
 class _ByName:

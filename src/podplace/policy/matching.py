@@ -2,14 +2,13 @@
 
 from collections.abc import Mapping
 
+from podplace.kube.keys import NAMESPACE_NAME_LABEL
+from podplace.kube.schema import LabelSelector
+from podplace.kube.terms import Term, read_label_selector, term_matches
 from podplace.policy.context import Subject
 from podplace.policy.globs import Globs
-from podplace.policy.kubernetes import LabelSelector
 from podplace.policy.model import Match
 from podplace.results import PodplaceError
-from podplace.scheduling.keys import NAMESPACE_NAME_LABEL
-from podplace.scheduling.selectors import read_label_selector
-from podplace.scheduling.terms import Term, term_matches
 
 
 class UnknownNamespaceError(PodplaceError):

@@ -5,8 +5,8 @@ from typing import Annotated, Any, ClassVar, Final, Literal, TypeAlias
 
 from msgspec import UNSET, Meta, UnsetType
 
-from podplace.policy.base import Model, doc
-from podplace.policy.formats import (
+from podplace.decoding import Model, doc
+from podplace.kube.formats import (
     Glob,
     Kind,
     LabelKey,
@@ -16,7 +16,7 @@ from podplace.policy.formats import (
     OptionalPool,
     Pool,
 )
-from podplace.policy.kubernetes import Affinity, Labels, LabelSelector, SpreadConstraint, Toleration
+from podplace.kube.schema import Affinity, Labels, LabelSelector, SpreadConstraint, Toleration
 from podplace.results import FieldPath, Problem
 
 GROUP: Final = "podplace.dev"

@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
+from podplace.kube.requirements import NodeRequirements
+from podplace.kube.terms import describe_terms
 from podplace.results import FieldPath, Object, format_path
-from podplace.scheduling.requirements import NodeRequirements
-from podplace.scheduling.terms import describe_terms
 
 
 class Origin(Struct, frozen=True):

@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from podplace.decoding import RawText, decode
+from podplace.kube.tolerations import Toleration
 from podplace.policy import model
-from podplace.policy.decoding import RawText, decode
 from podplace.policy.expansion import expand
 from podplace.policy.matching import Matcher
 from podplace.policy.model import DaemonSets, Mode, OnConflict, Override, Resource, Settings, Spec
 from podplace.policy.placement import Origin, Placement
 from podplace.results import FieldPath, InputError, Location, Object, Problem
-from podplace.scheduling.tolerations import Toleration
 
 
 class Rule(Struct, frozen=True, eq=False):

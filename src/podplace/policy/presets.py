@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Final
 
-from podplace.scheduling.terms import Expression, Term
+from podplace.kube.terms import Expression, Term
 
 _INFRA: Final = ("node-role.kubernetes.io/infra",)
 _CONTROL_PLANE: Final = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")

@@ -10,10 +10,10 @@ import msgspec
 from podplace.audit.auditing import Audited
 from podplace.audit.fixing.moves import Method, Move
 from podplace.audit.results import FAILING, MissingAgent, PodResult, Verdict, WorkloadResult
-from podplace.fit.pools import Pool
 from podplace.report.matrix import Cell, Matrix, Row, matrix_lines, matrix_page
 from podplace.report.text import wrapped
 from podplace.results import Object, count_of, join_words
+from podplace.simulator.pools import Pool
 
 _PODS_NAMED: Final = 3
 

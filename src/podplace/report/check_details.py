@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from typing import Final
 
 from podplace.checks.results import Reason, Verdict, WorkloadCheck
-from podplace.fit import NodeSet
-from podplace.fit.nodes import Nodes
-from podplace.fit.pools import Pool
 from podplace.results import count_of, join_words
+from podplace.simulator import NodeSet
+from podplace.simulator.nodes import Nodes
+from podplace.simulator.pools import Pool
 
 _NODES_NAMED: Final = 3
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from functools import cache, partial
 
 from podplace.checks.results import CheckResult, Verdict, WorkloadCheck
-from podplace.fit import NodeSet
-from podplace.fit.pools import Pool
 from podplace.report.check_details import headline, name_nodes, reasons_in, remarks
 from podplace.report.matrix import Cell, Matrix, Row, matrix_page
+from podplace.simulator import NodeSet
+from podplace.simulator.pools import Pool
 
 
 def check_matrix(pools: list[Pool], workloads: Iterable[WorkloadCheck]) -> Matrix:

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from podplace.checks.results import CheckResult, Reason, Verdict, WorkloadCheck
-from podplace.fit.pools import Pool
 from podplace.report.check_details import headline, name_nodes, reasons_in, remarks
 from podplace.report.check_matrix import check_matrix
 from podplace.report.matrix import letter_of, matrix_lines
 from podplace.report.text import wrapped
 from podplace.results import Severity, count_of
+from podplace.simulator.pools import Pool
 
 
 def check_lines(result: CheckResult, width: int, verbose: bool = False) -> Iterator[str]:

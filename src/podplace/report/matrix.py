@@ -8,9 +8,9 @@ from typing import Final, Literal, NamedTuple
 
 from msgspec import Struct
 
-from podplace.fit.pools import Pool
 from podplace.report.text import table, wrapped
 from podplace.results import count_of
+from podplace.simulator.pools import Pool
 
 _ROOM_FOR_NAMES: Final = 40
 _POOLS_LISTED: Final = 4

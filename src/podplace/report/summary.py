@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from podplace.manifests.placing import Placed, Placing
 from podplace.results import Severity, count_of
+from podplace.writeback.manifests import Placed, Placing
 
 _LABELS = {Severity.NOTE: "note", Severity.WARNING: "warning", Severity.DENIAL: "denied"}
 _IMMUTABLE_KINDS = ("Job", "Pod")

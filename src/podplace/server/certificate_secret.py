@@ -3,11 +3,11 @@
 import logging
 from datetime import UTC, datetime
 
-from podplace.cluster import Client, resources
 from podplace.install.names import SECRET_NAME, new_object
 from podplace.results import PodplaceError
 from podplace.server.issuing import KeyPair, issue, spell_host
 from podplace.server.mirror import ObjectMirror
+from podplace.sources.cluster import Client, resources
 
 _log = logging.getLogger(__name__)
 

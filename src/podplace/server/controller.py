@@ -14,9 +14,6 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from podplace.cluster import ApiError, Client, connect, resources
-from podplace.cluster.installation import Settings
-from podplace.cluster.policy_status import StoredPolicy
 from podplace.install.names import service_host
 from podplace.policy.policy import Policy
 from podplace.results import Object, PodplaceError
@@ -31,6 +28,9 @@ from podplace.server.state import State
 from podplace.server.status import StatusWriter
 from podplace.server.tls import ServingCertificate
 from podplace.server.webhooks import Webhooks
+from podplace.sources.cluster import ApiError, Client, connect, resources
+from podplace.sources.cluster.installation import Settings
+from podplace.sources.cluster.policy_status import StoredPolicy
 
 _BATCH_SECONDS: Final = 0.05
 _WAITING_SECONDS: Final = 0.25

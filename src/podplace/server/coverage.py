@@ -12,14 +12,14 @@ from typing import Final
 from msgspec import Struct
 
 from podplace.cel.conditions import namespace_among, outside_system
+from podplace.kube.formats import namespace_problem
+from podplace.kube.keys import NAMESPACE_NAME_LABEL
+from podplace.kube.logic import is_satisfiable
+from podplace.kube.terms import Expression, Term
 from podplace.policy.context import Context, SystemNamespaces
-from podplace.policy.formats import namespace_problem
 from podplace.policy.matching import Matcher
 from podplace.policy.policy import Policy
 from podplace.policy.selection import is_out_of_bounds
-from podplace.scheduling.keys import NAMESPACE_NAME_LABEL
-from podplace.scheduling.logic import is_satisfiable
-from podplace.scheduling.terms import Expression, Term
 
 MOST_REGIONS: Final = 64
 """Of one policy. Past that, its namespaces are listed by name."""

@@ -7,10 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeAlias
 
-from podplace.cluster import Client, Resource
-from podplace.cluster.watching import Changed, Deleted, Interrupted, Listed, watch
 from podplace.results import Object
 from podplace.server.controller_metrics import ERRORS, WATCH_UP
+from podplace.sources.cluster import Client, Resource
+from podplace.sources.cluster.watching import Changed, Deleted, Interrupted, Listed, watch
 
 Key: TypeAlias = tuple[str | None, str]
 """An object's namespace and name."""

@@ -3,10 +3,10 @@
 import logging
 from collections.abc import Iterable, Mapping
 
-from podplace.cluster import Client, resources
 from podplace.results import InputError, Object
 from podplace.server.mirror import Key, Mirror
 from podplace.server.state import State
+from podplace.sources.cluster import Client, resources
 
 _log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class NamespaceMirror(Mirror):
         name, policy, error = obj["metadata"]["name"], None, None
         self.malformed.discard(name)
         if self._state.namespace_annotations and name != self._state.system.own:
-            from podplace.dialects.namespace_annotations import compile_annotations
+            from podplace.policy.namespace_annotations import compile_annotations
 
             try:
                 policy = compile_annotations(obj)

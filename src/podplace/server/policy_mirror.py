@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from podplace.cluster import Client, Resource
-from podplace.cluster.policy_status import StoredPolicy, read_stored_policy
 from podplace.results import Object, Problem
 from podplace.server.controller_metrics import INVALID_POLICIES
 from podplace.server.mirror import Key, Mirror, key_of
+from podplace.sources.cluster import Client, Resource
+from podplace.sources.cluster.policy_status import StoredPolicy, read_stored_policy
 
 _log = logging.getLogger(__name__)
 

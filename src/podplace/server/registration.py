@@ -9,12 +9,12 @@ import logging
 import time
 from typing import Final
 
-from podplace.cluster import Client, Resource
-from podplace.cluster.installation import SETTINGS_ANNOTATION, Settings
 from podplace.install.names import CLUSTER_ROLES, LABELS, NAME
 from podplace.results import Object, PodplaceError
 from podplace.server.issuing import split_bundle
 from podplace.server.mirror import ObjectMirror
+from podplace.sources.cluster import Client, Resource
+from podplace.sources.cluster.installation import SETTINGS_ANNOTATION, Settings
 
 _LABELS: Final = {**LABELS, "app.kubernetes.io/managed-by": NAME}
 _FIRST_PAUSE: Final = 0.5

@@ -14,12 +14,12 @@ from typing import Final
 
 import msgspec
 
-from podplace.cluster import ApiError, ClusterError
-from podplace.cluster.policy_status import Condition, Status, StoredPolicy
 from podplace.results import Object
 from podplace.server.controller_metrics import ERRORS
 from podplace.server.mirror import key_of
 from podplace.server.policy_mirror import PolicyMirror
+from podplace.sources.cluster import ApiError, ClusterError
+from podplace.sources.cluster.policy_status import Condition, Status, StoredPolicy
 
 # Time for the other replicas, and the API servers, to see what this one has seen.
 _SETTLE_SECONDS: Final = 0.25

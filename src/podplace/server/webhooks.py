@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import Final, Literal
 
 from podplace.cel import conditions
-from podplace.cluster import Resource, resources
 from podplace.install.names import NAME, SERVICE_PORT
+from podplace.kube.keys import NAMESPACE_NAME_LABEL
+from podplace.kube.terms import Expression
 from podplace.policy.context import SystemNamespaces
 from podplace.results import Object
-from podplace.scheduling.keys import NAMESPACE_NAME_LABEL
-from podplace.scheduling.terms import Expression
 from podplace.server.coverage import Region
+from podplace.sources.cluster import Resource, resources
 
 _TIMEOUT_SECONDS: Final = 5
 _CHANGES: Final = ("CREATE", "UPDATE")

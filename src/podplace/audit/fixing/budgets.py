@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from podplace.cluster import Client, resources
-from podplace.scheduling.selectors import read_label_selector
-from podplace.scheduling.terms import term_matches
+from podplace.kube.terms import read_label_selector, term_matches
+from podplace.sources.cluster import Client, resources
 
 
 class Budget(NamedTuple):

@@ -9,11 +9,10 @@ from podplace.audit.fixing.moves import BlockedError, StalledError
 from podplace.audit.fixing.waiting import attempts
 from podplace.audit.judging import Case
 from podplace.audit.pods import Pod, Pods
-from podplace.cluster import ApiError, Client, resources
-from podplace.cluster.snapshots import UNFINISHED
+from podplace.kube.terms import read_label_selector, read_labels
 from podplace.results import Object, join_words
-from podplace.scheduling.selectors import read_label_selector
-from podplace.scheduling.terms import read_labels
+from podplace.sources.cluster import ApiError, Client, resources
+from podplace.sources.cluster.snapshots import UNFINISHED
 
 
 class Eviction(NamedTuple):

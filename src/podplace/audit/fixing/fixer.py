@@ -9,9 +9,9 @@ from podplace.audit.fixing.moves import BlockedError, Method, Move, StalledError
 from podplace.audit.fixing.planning import Plan, Planner, owner_of
 from podplace.audit.fixing.rehearsal import rehearse
 from podplace.audit.fixing.restarting import restart
-from podplace.cluster import Client
-from podplace.cluster.snapshots import read_snapshot
-from podplace.fit import Snapshot
+from podplace.simulator import Snapshot
+from podplace.sources.cluster import Client
+from podplace.sources.cluster.snapshots import read_snapshot
 
 MOVED: Final = "moved"
 

@@ -14,10 +14,10 @@ from podplace.audit.fixing.restarting import why_not_restart
 from podplace.audit.judging import Case
 from podplace.audit.owners import OWNER_RESOURCES
 from podplace.audit.results import FAILING, Verdict
-from podplace.cluster import Client, resources
-from podplace.fit import NodeSet, Pod, Snapshot, fit_pod, place_replicas
-from podplace.fit.new_nodes import grow
 from podplace.results import Object, count_of, join_words
+from podplace.simulator import NodeSet, Pod, Snapshot, fit_pod, place_replicas
+from podplace.simulator.new_nodes import grow
+from podplace.sources.cluster import Client, resources
 
 _LEFT_KINDS: Final = {
     "DaemonSet": "a DaemonSet's pods follow its template: `kubectl rollout restart` it",

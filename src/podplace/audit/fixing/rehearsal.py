@@ -3,11 +3,11 @@
 from podplace.audit.fixing.moves import BlockedError
 from podplace.audit.judging import Case
 from podplace.audit.pods import Placing
-from podplace.cluster import ApiError, Client, resources
-from podplace.fit import Fit, Pod, Snapshot, read_pod
-from podplace.fit.near_misses import near_misses
+from podplace.kube.keys import CONTROLLER_LABELS
 from podplace.results import Object, join_words
-from podplace.scheduling.keys import CONTROLLER_LABELS
+from podplace.simulator import Fit, Pod, Snapshot, read_pod
+from podplace.simulator.near_misses import near_misses
+from podplace.sources.cluster import ApiError, Client, resources
 
 _REASONS_NAMED = 3
 

@@ -7,9 +7,9 @@ from typing import Final
 from podplace.audit.fixing.budgets import Budget
 from podplace.audit.fixing.moves import BlockedError, StalledError
 from podplace.audit.fixing.waiting import attempts
-from podplace.cluster import Client, resources
+from podplace.kinds.rollout import read_rollout
 from podplace.results import Object, count_of
-from podplace.workloads.rollout import read_rollout
+from podplace.sources.cluster import Client, resources
 
 _RESTARTED_AT: Final = "kubectl.kubernetes.io/restartedAt"
 

@@ -18,9 +18,9 @@ from podplace.cli.console import (
 )
 from podplace.cli.options import PolicyOptions, policy_options
 from podplace.cli.progress import progress_bar
-from podplace.cluster import Client
 from podplace.report.audit import audit_json, audit_lines, audit_page, plan_lines
 from podplace.results import PodplaceError, count_of
+from podplace.sources.cluster import Client
 
 
 def _seconds(_: click.Context, __: click.Parameter, text: str) -> int:

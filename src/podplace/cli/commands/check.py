@@ -10,17 +10,17 @@ from podplace.cli.cluster_options import ClusterOptions, cluster_options
 from podplace.cli.console import FOUND_SOMETHING, tell, terminal_width, write, write_lines
 from podplace.cli.kind_options import kind_options
 from podplace.cli.options import PolicyOptions, paths_argument, policy_options, read_inputs
-from podplace.manifests.inventory import take_inventory
-from podplace.manifests.kinds import Kinds
-from podplace.manifests.objects import read_documents
-from podplace.manifests.snapshots import load_snapshot
+from podplace.kinds.options import Kinds
 from podplace.policy.selection import Policies
 from podplace.report.check_json import check_json
 from podplace.report.check_matrix import check_page
 from podplace.report.check_table import check_lines
+from podplace.sources.inventory import take_inventory
+from podplace.sources.objects import read_documents
+from podplace.sources.snapshot import load_snapshot
 
 if TYPE_CHECKING:
-    from podplace.cluster import Client
+    from podplace.sources.cluster import Client
 
 
 @click.command("check")
@@ -66,8 +66,8 @@ def command(
     documents = read_documents(read_inputs(paths))
 
     async def against_cluster(client: "Client") -> CheckResult:
-        from podplace.audit.rulebook import read_rulebook
-        from podplace.cluster.snapshots import read_snapshot
+        from podplace.sources.cluster.policies import read_rulebook
+        from podplace.sources.cluster.snapshots import read_snapshot
 
         inventory = take_inventory(documents, cluster.scope(client), kinds)
         snapshot = await read_snapshot(client)

@@ -6,10 +6,10 @@ from podplace.cli.kind_options import kind_options
 from podplace.cli.options import PolicyOptions, policy_options, read_inputs
 from podplace.explain.explanation import explain
 from podplace.explain.targets import find_workloads
-from podplace.manifests.inventory import take_inventory
-from podplace.manifests.kinds import Kinds
-from podplace.manifests.objects import read_documents
+from podplace.kinds.options import Kinds
 from podplace.report.explanation import explanation_lines
+from podplace.sources.inventory import take_inventory
+from podplace.sources.objects import read_documents
 
 
 @click.command("explain")

@@ -66,7 +66,7 @@ def command(
         tell(*(f"note: {note}" for note in notes))
     else:
         from podplace.cel.exporting import admission_policies
-        from podplace.cluster.installation import Settings
+        from podplace.sources.cluster.installation import Settings
 
         settings = Settings(system_namespaces=system_namespaces)
         write(

@@ -11,7 +11,7 @@ from podplace.documents import to_yaml
 from podplace.install.crds import crds
 from podplace.install.objects import install_objects
 from podplace.install.options import DEFAULT_IMAGE, InstallOptions
-from podplace.policy.formats import glob_problem, object_name_problem
+from podplace.kube.formats import glob_problem, object_name_problem
 from podplace.policy.selection import Policies
 from podplace.results import Object, Severity
 

@@ -12,11 +12,10 @@ from podplace.cli.options import (
     read_inputs,
 )
 from podplace.documents import write_atomically
-from podplace.manifests.joining import join_sources
-from podplace.manifests.kinds import Kinds
-from podplace.manifests.objects import read_documents
-from podplace.manifests.placing import place_documents
+from podplace.kinds.options import Kinds
 from podplace.report.summary import finding_lines, summary_lines
+from podplace.sources.objects import join_sources, read_documents
+from podplace.writeback.manifests import place_documents
 
 
 @click.command("render")

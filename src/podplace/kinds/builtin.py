@@ -1,0 +1,90 @@
+"""Kubernetes' own kinds that make pods."""
+
+from typing import Any, Final
+
+from podplace.kinds.workload import Role, Workload
+from podplace.kube.keys import MIRROR_ANNOTATION
+from podplace.kube.objects import (
+    METADATA,
+    POD_SPEC,
+    controller_of,
+    group_of,
+    labels_of,
+    require_shape,
+)
+from podplace.kube.owners import identities_of
+from podplace.kube.terms import as_text
+from podplace.results import FieldPath, InputError, Object, Problem, describe_value
+
+TEMPLATE_PATHS: Final[dict[tuple[str, str], FieldPath]] = {
+    ("", "Pod"): (),
+    ("", "ReplicationController"): ("spec", "template"),
+    ("apps", "DaemonSet"): ("spec", "template"),
+    ("apps", "Deployment"): ("spec", "template"),
+    ("apps", "ReplicaSet"): ("spec", "template"),
+    ("apps", "StatefulSet"): ("spec", "template"),
+    ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
+    ("batch", "Job"): ("spec", "template"),
+}
+"""By API group and kind, since other groups have a `Job` or a `StatefulSet` of their own."""
+
+
+def is_builtin_workload(api_version: Any, kind: Any) -> bool:
+    return isinstance(kind, str) and (group_of(api_version), kind) in TEMPLATE_PATHS
+
+
+def read_builtin(obj: Object, default_namespace: str | None = None) -> Workload | None:
+    """The object's workload, or None if it is of another kind or has no pod template.
+
+    A patch or a ReplicationController may well have none. One that cannot be read is an error.
+    """
+    kind = obj.get("kind", "")
+    if not is_builtin_workload(obj.get("apiVersion"), kind):
+        return None
+    template_path = TEMPLATE_PATHS[group_of(obj["apiVersion"]) or "", kind]
+    template = _mapping_at(obj, template_path)
+    spec = _mapping_at(obj, (*template_path, "spec"))
+    if template is None or spec is None:
+        return None
+    require_shape(obj.get("metadata"), METADATA, ("metadata",))
+    if template_path:
+        require_shape(template.get("metadata"), METADATA, (*template_path, "metadata"))
+    require_shape(spec, POD_SPEC, (*template_path, "spec"))
+
+    metadata = obj.get("metadata") or {}
+    name = as_text(metadata.get("name") or metadata.get("generateName"))
+    labels = labels_of(template)
+    owner = controller_of(metadata) if kind == "Pod" else None
+    owner_kind, owner_name = (owner.get("kind"), owner.get("name")) if owner else (kind, name)
+    return Workload(
+        kind=kind,
+        name=name,
+        namespace=as_text(metadata.get("namespace")) or default_namespace,
+        identities=identities_of(as_text(owner_kind), as_text(owner_name), labels),
+        labels=labels,
+        spec=spec,
+        spec_path=(*template_path, "spec"),
+        role=_role(kind, metadata, owner),
+    )
+
+
+def _role(kind: str, metadata: Object, owner: Object | None) -> Role:
+    if kind == "DaemonSet":
+        return Role.DAEMON_SET
+    if kind == "Pod" and MIRROR_ANNOTATION in (metadata.get("annotations") or ()):
+        return Role.MIRROR_POD
+    if owner and owner.get("kind") == "DaemonSet":
+        return Role.DAEMON_POD
+    return Role.ORDINARY
+
+
+def _mapping_at(obj: Object, path: FieldPath) -> Object | None:
+    for depth, step in enumerate(path):
+        value = obj.get(str(step))
+        if value is None:
+            return None
+        if not isinstance(value, dict):
+            message = f"expected a mapping, found {describe_value(value)}"
+            raise InputError(Problem(message, path[: depth + 1]))
+        obj = value
+    return obj

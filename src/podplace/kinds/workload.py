@@ -1,0 +1,50 @@
+"""A workload: one pod, or one template of pods, inside an object."""
+
+from enum import Enum, auto
+from typing import Final
+
+from msgspec import Struct, field
+
+from podplace.kube.owners import Identity
+from podplace.results import FieldPath, Object
+
+SKIP_LABEL: Final = "podplace.dev/skip"
+
+
+class Role(Enum):
+    ORDINARY = auto()
+    DAEMON_SET = auto()
+    DAEMON_POD = auto()
+    MIRROR_POD = auto()
+
+
+class Workload(Struct, frozen=True):
+    """`kind` and `name` are the object's own; `identities` are what a policy matches it by.
+
+    A custom resource has a workload for each `component`. Its `spec` is then the placement that
+    those pods end up with, as a pod would spell it, and `replicas` is their number if known.
+    `pod_fields` are the other fields of their spec that the resource decides, such as `containers`
+    with their requests. `unchecked` names what the resource says of them that was not read.
+    """
+
+    kind: str
+    name: str
+    namespace: str | None
+    identities: tuple[Identity, ...]
+    labels: dict[str, str]
+    spec: Object
+    spec_path: FieldPath
+    role: Role = Role.ORDINARY
+    component: str | None = None
+    replicas: int | None = None
+    pod_fields: Object = field(default_factory=dict)
+    unchecked: tuple[str, ...] = ()
+
+    @property
+    def asks_to_be_skipped(self) -> bool:
+        return self.labels.get(SKIP_LABEL) == "true"
+
+    def __str__(self) -> str:
+        namespace = f"{self.namespace}/" if self.namespace else ""
+        component = f" ({self.component})" if self.component else ""
+        return f"{self.kind} {namespace}{self.name}{component}"

@@ -1,0 +1,1 @@
+"""Kubernetes' own meanings: pods, nodes, terms, taints and volumes. No I/O."""

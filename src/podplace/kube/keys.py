@@ -1,0 +1,44 @@
+"""Field names, labels and taints to which Kubernetes gives a meaning."""
+
+from typing import Final
+
+PLACEMENT_FIELDS: Final = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints")
+REQUIRED: Final = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED: Final = "preferredDuringSchedulingIgnoredDuringExecution"
+REQUIRED_TERMS_PATH: Final = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
+PREFERRED_NODES_PATH: Final = ("affinity", "nodeAffinity", PREFERRED)
+
+OS_LABEL: Final = "kubernetes.io/os"
+OS_LABELS: Final = (OS_LABEL, "beta.kubernetes.io/os")
+HOSTNAME_LABEL: Final = "kubernetes.io/hostname"
+NAMESPACE_NAME_LABEL: Final = "kubernetes.io/metadata.name"
+NODE_NAME_FIELD: Final = "metadata.name"
+
+NODE_FAILURE_TAINTS: Final = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
+
+CONTROLLER_LABELS: Final = frozenset(
+    {
+        "apps.kubernetes.io/pod-index",
+        "batch.kubernetes.io/controller-uid",
+        "batch.kubernetes.io/job-completion-index",
+        "batch.kubernetes.io/job-name",
+        "controller-revision-hash",
+        "controller-uid",
+        "job-name",
+        "pod-template-generation",
+        "pod-template-hash",
+        "rollouts-pod-template-hash",
+        "statefulset.kubernetes.io/pod-name",
+    }
+)
+"""Labels that a pod has and its template has not."""
+
+
+MIRROR_ANNOTATION: Final = "kubernetes.io/config.mirror"  # A kubelet's, on a static pod.
+POLICIES_ANNOTATION: Final = "podplace.dev/policies"
+RECORD_ANNOTATION: Final = "podplace.dev/admission-record"
+
+# Only an exported admission policy writes these.
+CEL_RECORD_PREFIX: Final = "record.podplace.dev/"  # And its name, so that each undoes its own.
+REFUSED_ANNOTATION: Final = "podplace.dev/refused"
+WARNING_ANNOTATION: Final = "podplace.dev/warning"

@@ -1,0 +1,112 @@
+"""What follows from terms by logic alone, with no node to look at."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import Final
+
+from podplace.kube.terms import Expression, Term, parse_integer
+from podplace.results import InputError, Problem
+
+MAX_COMBINATIONS: Final = 1_024
+_PROOF_STEPS: Final = 2_000
+_UNNAMED: Final = "\0"
+
+
+@lru_cache(maxsize=4096)
+def is_satisfiable(term: Term, unless: Term = ()) -> bool:
+    """Whether a node could satisfy every expression of `term` and none of `unless`."""
+    by_key: dict[tuple[str, bool], tuple[list[Expression], list[Expression]]] = {}
+    for side, expressions in enumerate((term, unless)):
+        for expression in expressions:
+            by_key.setdefault((expression.key, expression.is_field), ([], []))[side].append(
+                expression
+            )
+    return all(_has_value(*sides, is_field) for (_, is_field), sides in by_key.items())
+
+
+def _has_value(holding: list[Expression], failing: list[Expression], is_field: bool) -> bool:
+    candidates = set(_witnesses([*holding, *failing], is_field))
+    for expressions, wanted in ((holding, True), (failing, False)):
+        for expression in expressions:
+            # Set operations keep this linear in the number of listed values.
+            if expression.operator in ("In", "NotIn") and expression.values:
+                if (expression.operator == "In") == wanted:
+                    candidates.intersection_update(expression.values)
+                else:
+                    candidates.difference_update(expression.values)
+            else:
+                candidates = {value for value in candidates if expression.accepts(value) == wanted}
+    return bool(candidates)
+
+
+def _witnesses(expressions: list[Expression], is_field: bool) -> Iterator[str | None]:
+    """A value from each class of values that the expressions can tell apart."""
+    named = {value for expression in expressions for value in expression.values}
+    yield from named
+    yield _UNNAMED
+    if not is_field:
+        yield None
+    for expression in expressions:
+        if expression.operator in ("Gt", "Lt") and expression.values:
+            bound = parse_integer(expression.values[0]) or 0
+            for number in range(max(bound - 1, 0), max(bound + 2, 1)):  # No label starts with "-".
+                spelling = str(number)
+                while spelling in named:  # "07" is the number 7, yet NotIn [7] lets it pass.
+                    spelling = f"0{spelling}"
+                yield spelling
+
+
+def entails(term: Term, expression: Expression) -> bool:
+    """Whether every node that satisfies `term` satisfies `expression`."""
+    return expression in term or not is_satisfiable(term, (expression,))
+
+
+def implies(term: Term, alternatives: Sequence[Term]) -> bool:
+    """Whether every node that satisfies `term` satisfies one of `alternatives`.
+
+    The question is NP-hard. A proof that takes too long counts as no, which is the safe answer:
+    the merge then adds a requirement that was not needed, and that one is found at first sight.
+    """
+    if any(all(entails(term, expression) for expression in other) for other in alternatives):
+        return True
+    # Look for a node that fails one expression of each alternative.
+    pending: list[Term] = [()]
+    for _ in range(_PROOF_STEPS):
+        if not pending:
+            return True
+        failed = pending.pop()
+        if is_satisfiable(term, failed):
+            if len(failed) == len(alternatives):
+                return False
+            pending.extend((*failed, expression) for expression in alternatives[len(failed)])
+    return False
+
+
+def additions(term: Term, alternatives: Sequence[Term]) -> list[Term]:
+    """What to add to `term` to AND it with `alternatives`: one term for each possible result."""
+    if implies(term, alternatives):
+        return [()]
+    return [
+        tuple(expression for expression in other if not entails(term, expression))
+        for other in alternatives
+        if is_satisfiable(term + other)
+    ]
+
+
+def conjoin(terms: Sequence[Term], alternatives: Sequence[Term]) -> list[Term]:
+    """`terms` AND `alternatives`, both lists being ORs. Empty if they contradict each other."""
+    combined: list[Term] = []
+    for term in terms:
+        combined += (term + added for added in additions(term, alternatives))
+        limit_combinations(len(combined))
+    return combined
+
+
+def limit_combinations(count: int) -> None:
+    if count > MAX_COMBINATIONS:
+        raise InputError(
+            Problem(
+                f"required node affinity would have more than {MAX_COMBINATIONS:,} terms, which is "
+                "the limit; list several values in one `In` expression in place of a term for each"
+            )
+        )

@@ -1,0 +1,132 @@
+"""Check that the parts of a workload that podplace reads can be read.
+
+This is lenient: a null or an empty value is always unset, and unknown fields are not looked at.
+"""
+
+from collections.abc import Iterator
+from typing import Any, Final
+
+from podplace.kube.keys import PREFERRED, REQUIRED
+from podplace.kube.terms import as_text
+from podplace.results import (
+    FieldPath,
+    InputError,
+    Object,
+    Problem,
+    describe_value,
+)
+
+# A shape is `str` for any scalar, `int`, `[item]`, `{field: shape}` or `{str: value}`.
+_LABELS: Final = {str: str}
+_EXPRESSIONS: Final = [{"key": str, "operator": str, "values": [str]}]
+_TERM: Final = {"matchExpressions": _EXPRESSIONS, "matchFields": _EXPRESSIONS}
+_LABEL_SELECTOR: Final = {"matchLabels": _LABELS, "matchExpressions": _EXPRESSIONS}
+_POD_TERM: Final = {
+    "labelSelector": _LABEL_SELECTOR,
+    "namespaceSelector": _LABEL_SELECTOR,
+    "namespaces": [str],
+    "topologyKey": str,
+    "matchLabelKeys": [str],
+    "mismatchLabelKeys": [str],
+}
+_POD_AFFINITY: Final = {
+    REQUIRED: [_POD_TERM],
+    PREFERRED: [{"weight": int, "podAffinityTerm": _POD_TERM}],
+}
+POD_SPEC: Final = {
+    "nodeName": str,
+    "os": {"name": str},
+    "nodeSelector": _LABELS,
+    "tolerations": [
+        {"key": str, "operator": str, "value": str, "effect": str, "tolerationSeconds": int}
+    ],
+    "affinity": {
+        "nodeAffinity": {
+            REQUIRED: {"nodeSelectorTerms": [_TERM]},
+            PREFERRED: [{"weight": int, "preference": _TERM}],
+        },
+        "podAffinity": _POD_AFFINITY,
+        "podAntiAffinity": _POD_AFFINITY,
+    },
+    "topologySpreadConstraints": [
+        {
+            "topologyKey": str,
+            "whenUnsatisfiable": str,
+            "maxSkew": int,
+            "minDomains": int,
+            "labelSelector": _LABEL_SELECTOR,
+            "matchLabelKeys": [str],
+        }
+    ],
+}
+METADATA: Final = {
+    "name": str,
+    "generateName": str,
+    "namespace": str,
+    "labels": _LABELS,
+    "annotations": {},
+    "ownerReferences": [{"kind": str, "name": str}],
+}
+
+
+def require_shape(value: Any, shape: Any, path: FieldPath) -> None:
+    """Raise an InputError, with paths and without locations, unless `value` has the shape."""
+    if problems := list(_problems(value, shape, path)):
+        raise InputError(*problems)
+
+
+def _problems(value: Any, shape: Any, path: FieldPath) -> Iterator[Problem]:
+    if value is None:
+        return
+    if shape is str:
+        if isinstance(value, dict | list):
+            yield _mismatch("a single value", value, path)
+    elif shape is int:
+        if not isinstance(value, int | float):
+            yield _mismatch("a number", value, path)
+    elif isinstance(shape, list):
+        if isinstance(value, list):
+            for index, item in enumerate(value):
+                yield from _problems(item, shape[0], (*path, index))
+        elif value not in ({}, ""):
+            yield _mismatch("a list", value, path)
+    elif isinstance(value, dict):
+        for key in value if str in shape else [key for key in shape if key in value]:
+            yield from _problems(value[key], shape.get(key, shape.get(str)), (*path, key))
+    elif value not in ([], ""):
+        yield _mismatch("a mapping", value, path)
+
+
+def _mismatch(expected: str, value: Any, path: FieldPath) -> Problem:
+    return Problem(f"expected {expected}, found {describe_value(value)}", path)
+
+
+def group_of(api_version: Any) -> str | None:
+    """The API group; "" is the core group, and None means that there is no `apiVersion`."""
+    return api_version.rpartition("/")[0] if api_version and isinstance(api_version, str) else None
+
+
+def labels_of(obj: Object) -> dict[str, str]:
+    labels = (obj.get("metadata") or {}).get("labels") or {}
+    return {key: as_text(value) for key, value in labels.items()}
+
+
+def controller_of(metadata: Object) -> Object | None:
+    """The owner reference of the object's controller."""
+    owners: list[Object] = metadata.get("ownerReferences") or []
+    return next((owner for owner in owners if owner and owner.get("controller") is True), None)
+
+
+def objects_in(data: Any, path: FieldPath) -> Iterator[tuple[FieldPath, Object]]:
+    if isinstance(data, list) and not path:  # As `jq .items` prints them.
+        for index, item in enumerate(data):
+            yield from objects_in(item, (index,))
+    elif isinstance(data, dict) and isinstance(kind := data.get("kind"), str):
+        if not kind.endswith("List") or not isinstance(data.get("items"), list):
+            yield path, data
+            return
+        # The API server leaves the type out of each item of a DeploymentList or the like.
+        implied = {"apiVersion": data.get("apiVersion"), "kind": kind.removesuffix("List")}
+        for index, item in enumerate(data["items"]):
+            is_untyped = isinstance(item, dict) and "kind" not in item
+            yield from objects_in(implied | item if is_untyped else item, (*path, "items", index))

@@ -1,0 +1,114 @@
+"""Taints, and the tolerations that let a pod past them."""
+
+from typing import Final, Self
+
+from msgspec import Struct
+
+from podplace.kube.keys import NODE_FAILURE_TAINTS
+from podplace.kube.terms import as_text
+from podplace.results import Object
+
+# A cordon, a failure or a scale-down says nothing about who a node is for.
+_PASSING_TAINTS: Final = (
+    "node.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/",
+    "karpenter.sh/",
+    "ToBeDeletedByClusterAutoscaler",
+)
+
+
+class Taint(Struct, frozen=True, order=True):
+    key: str
+    value: str
+    effect: str
+
+    @classmethod
+    def of(cls, taint: Object) -> Self:
+        return cls(*(as_text(taint.get(field)) for field in ("key", "value", "effect")))
+
+    @property
+    def is_passing(self) -> bool:
+        return self.key.startswith(_PASSING_TAINTS)
+
+    def __str__(self) -> str:
+        return (
+            f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+        )
+
+
+class Toleration(Struct, frozen=True):
+    """An empty key or effect stands for any. `seconds` of None is for ever."""
+
+    key: str = ""
+    operator: str = "Equal"
+    value: str = ""
+    effect: str = ""
+    seconds: int | None = None
+
+    @classmethod
+    def of(cls, toleration: Object | None) -> Self:
+        toleration = toleration or {}
+        return cls(
+            as_text(toleration.get("key")),
+            as_text(toleration.get("operator")) or "Equal",
+            as_text(toleration.get("value")),
+            as_text(toleration.get("effect")),
+            toleration.get("tolerationSeconds"),
+        )
+
+    def to_object(self) -> Object:
+        texts = {
+            "key": self.key,
+            "operator": self.operator,
+            "value": self.value,
+            "effect": self.effect,
+        }
+        seconds = {} if self.seconds is None else {"tolerationSeconds": self.seconds}
+        return {field: text for field, text in texts.items() if text} | seconds
+
+    def tolerates(self, taint: Taint) -> bool:
+        return self.covers(Toleration(taint.key, "Equal", taint.value, taint.effect))
+
+    def covers(self, other: "Toleration") -> bool:
+        """Whether it tolerates every taint that `other` does, for however long."""
+        return (
+            self.key in ("", other.key)
+            and self.effect in ("", other.effect)
+            and (
+                self.operator == "Exists"
+                or (self.operator, self.value) == (other.operator, other.value)
+            )
+        )
+
+    def overlaps(self, other: "Toleration") -> bool:
+        """Whether some taint is tolerated by both."""
+        return (
+            (self.key == other.key or "" in (self.key, other.key))
+            and (self.effect == other.effect or "" in (self.effect, other.effect))
+            and (
+                "Exists" in (self.operator, other.operator)
+                or (self.operator, self.value) == (other.operator, other.value)
+            )
+        )
+
+    def outlasts(self, other: "Toleration") -> bool:
+        """Whether it holds off eviction for at least as long as `other`."""
+        return self.seconds is None or (other.seconds is not None and other.seconds <= self.seconds)
+
+    def __str__(self) -> str:
+        text = self.key or "*"
+        if self.operator != "Exists":
+            text += {"Gt": ">", "Lt": "<"}.get(self.operator, "=") + self.value
+        if self.effect:
+            text += f":{self.effect}"
+        return text if self.seconds is None else f"{text} for {self.seconds}s"
+
+
+DEFAULT_TOLERATIONS: Final = tuple(
+    Toleration(key, "Exists", "", "NoExecute", 300) for key in NODE_FAILURE_TAINTS
+)
+"""What the API server gives a pod that says nothing about these taints."""
+
+
+def read_tolerations(pod_spec: Object) -> tuple[Toleration, ...]:
+    return tuple(map(Toleration.of, pod_spec.get("tolerations") or ()))

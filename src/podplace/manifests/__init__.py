@@ -1,1 +1,0 @@
-"""Find the workloads in manifests, place them, and rewrite the text."""

@@ -1,1 +1,0 @@
-"""Custom resources: where each kind keeps its placement, read as pod specs and written back."""

@@ -1,1 +1,0 @@
-"""What terms, selectors, taints and tolerations mean to Kubernetes. No I/O."""

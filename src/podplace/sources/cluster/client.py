@@ -1,0 +1,173 @@
+"""Requests on plain dicts. Keyword arguments in camelCase are the API's own query parameters."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any, Final, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+from podplace.results import Object
+from podplace.sources.cluster.errors import ApiError, ClusterError
+from podplace.sources.cluster.resources import Resource, root_of
+
+if TYPE_CHECKING:
+    from podplace.sources.cluster.transport import Transport
+
+JSON: Final = "application/json"
+MERGE_PATCH: Final = "application/merge-patch+json"
+APPLY_PATCH: Final = "application/apply-patch+yaml"
+PAGE_SIZE: Final = 500
+TIMEOUT_SECONDS: Final = 60
+
+T = TypeVar("T")
+
+
+class ListMeta(Struct, frozen=True, rename="camel"):
+    resource_version: str = ""
+    next_page: str = field(default="", name="continue")
+
+
+class Page(Struct, frozen=True):
+    """The items are JSON text, so that a reader of many can decode only the fields it needs."""
+
+    metadata: ListMeta
+    items: list[Raw] | None = None
+
+    def objects(self, resource: Resource) -> list[Object]:
+        """A list leaves out its items' kind. This puts it back, and drops `managedFields`."""
+        objects = [msgspec.json.decode(item) for item in self.items or ()]
+        for obj in objects:
+            obj.update(apiVersion=resource.api_version, kind=resource.kind)
+            obj["metadata"].pop("managedFields", None)
+        return objects
+
+
+class Client:
+    """Every failure is a ClusterError. `namespace` is the context's, or the pod's own."""
+
+    def __init__(self, transport: "Transport", namespace: str) -> None:
+        self.server, self.namespace = transport.server, namespace
+        self._transport = transport
+
+    async def request(
+        self,
+        method: str,
+        path: str,
+        body: Any = None,
+        *,
+        content_type: str = JSON,
+        timeout: float = TIMEOUT_SECONDS,
+        **query: str | None,
+    ) -> Object:
+        payload = None if body is None else msgspec.json.encode(body)
+        content = await self._transport.send(
+            method, path, _given(query), payload, content_type, timeout
+        )
+        return self.decode(content, dict)
+
+    def stream(self, path: str, timeout: float, **query: str | None) -> AsyncGenerator[bytes]:
+        return self._transport.stream(path, _given(query), timeout)
+
+    def decode(self, content: bytes, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(content, type=shape)
+        except msgspec.DecodeError:
+            raise ClusterError(f"{self.server} does not answer like a Kubernetes API") from None
+
+    async def get(self, resource: Resource, name: str, namespace: str | None = None) -> Object:
+        return await self.request("GET", resource.path(namespace, name))
+
+    async def find(
+        self, resource: Resource, name: str, namespace: str | None = None
+    ) -> Object | None:
+        return await self._get_if_present(resource.path(namespace, name))
+
+    async def _get_if_present(self, path: str) -> Object | None:
+        try:
+            return await self.request("GET", path)
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            return None
+
+    async def discover(self, api_version: str, kind: str) -> Resource | None:
+        """None if the cluster does not serve that kind. Any user may ask."""
+        served = await self._get_if_present(root_of(api_version)) or {}
+        for entry in served.get("resources") or ():
+            if entry["kind"] == kind and "/" not in entry["name"]:
+                return Resource(api_version, kind, entry["name"], entry["namespaced"])
+        return None
+
+    async def pages(
+        self, resource: Resource, namespace: str | None = None, **query: str | None
+    ) -> AsyncIterator[Page]:
+        path, parameters = resource.path(namespace), {"limit": str(PAGE_SIZE), **_given(query)}
+        while True:
+            content = await self._transport.send(
+                "GET", path, parameters, None, JSON, TIMEOUT_SECONDS
+            )
+            page = self.decode(content, Page)
+            yield page
+            if not page.metadata.next_page:
+                return
+            parameters["continue"] = page.metadata.next_page
+
+    async def count(self, resource: Resource, namespace: str | None = None) -> int | None:
+        """Roughly how many there are, or None if the API server does not say."""
+        first = await self.request("GET", resource.path(namespace), limit="1")
+        remaining = first.get("metadata", {}).get("remainingItemCount")
+        return None if remaining is None else int(remaining) + 1
+
+    async def list(
+        self, resource: Resource, namespace: str | None = None, **query: str | None
+    ) -> list[Object]:
+        pages = self.pages(resource, namespace, **query)
+        return [obj async for page in pages for obj in page.objects(resource)]
+
+    async def create(self, resource: Resource, obj: Object, **query: str | None) -> Object:
+        return await self._write("POST", resource.path(_namespace(obj)), obj, JSON, query)
+
+    async def replace(
+        self, resource: Resource, obj: Object, subresource: str = "", **query: str | None
+    ) -> Object:
+        path = resource.path(_namespace(obj), obj["metadata"]["name"], subresource)
+        return await self._write("PUT", path, obj, JSON, query)
+
+    async def patch(
+        self,
+        resource: Resource,
+        name: str,
+        namespace: str | None,
+        patch: Any,
+        subresource: str = "",
+        content_type: str = MERGE_PATCH,
+        **query: str | None,
+    ) -> Object:
+        path = resource.path(namespace, name, subresource)
+        return await self._write("PATCH", path, patch, content_type, query)
+
+    async def apply(self, resource: Resource, obj: Object, subresource: str = "") -> Object:
+        """Server-side apply, taking over the fields that `obj` sets."""
+        name, namespace = obj["metadata"]["name"], _namespace(obj)
+        return await self.patch(
+            resource, name, namespace, obj, subresource, APPLY_PATCH, force="true"
+        )
+
+    async def delete(self, resource: Resource, name: str, namespace: str | None = None) -> None:
+        await self.request("DELETE", resource.path(namespace, name))
+
+    async def _write(
+        self, method: str, path: str, body: Any, content_type: str, query: dict[str, Any]
+    ) -> Object:
+        query = {"fieldManager": "podplace", **query}
+        return await self.request(method, path, body, content_type=content_type, **query)
+
+
+def _given(query: dict[str, str | None]) -> dict[str, str]:
+    return {name: value for name, value in query.items() if value}
+
+
+def _namespace(obj: Object) -> str | None:
+    namespace: str | None = obj["metadata"].get("namespace")
+    return namespace

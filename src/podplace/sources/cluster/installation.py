@@ -1,0 +1,118 @@
+"""The policies and settings that a cluster's admission works with."""
+
+from collections.abc import Iterable
+from typing import Final, TypeVar
+
+import msgspec
+from msgspec import Struct
+
+from podplace.policy.context import DEFAULT_OWN_NAMESPACE, SystemNamespaces
+from podplace.policy.policy import Policy
+from podplace.results import Object
+from podplace.sources.cluster import resources
+from podplace.sources.cluster.client import Client
+from podplace.sources.cluster.errors import ClusterError
+from podplace.sources.cluster.policy_status import read_stored_policy
+from podplace.sources.cluster.resources import Resource
+
+MANAGED_BY: Final = "app.kubernetes.io/managed-by=podplace"
+SETTINGS_ANNOTATION: Final = "podplace.dev/settings"
+SOURCE_ANNOTATION: Final = "podplace.dev/source"
+
+T = TypeVar("T")
+
+
+class Settings(Struct, frozen=True, rename="camel"):
+    """What admission publishes of its flags, so that other commands can judge as it does."""
+
+    namespace: str = DEFAULT_OWN_NAMESPACE
+    system_namespaces: tuple[str, ...] = ()
+    namespace_annotations: bool = False
+
+    @property
+    def system(self) -> SystemNamespaces:
+        return SystemNamespaces(self.namespace, self.system_namespaces)
+
+    def to_annotation(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+
+class Installation(Struct, frozen=True):
+    """`problems` are those of invalid policies, whose last valid generation is in `policies`.
+
+    `warnings` name the policies that the webhook has not read.
+    """
+
+    settings: Settings
+    policies: list[Policy]
+    problems: list[str]
+    warnings: list[str]
+
+
+async def read_installation(client: Client, namespace: str | None = None) -> Installation:
+    """The custom resources, and the sources of exported admission policies.
+
+    With a namespace, other namespaces' PlacementPolicies are not read.
+    """
+    exported = await _exported_policies(client)
+    stored = []
+    for resource in (resources.CLUSTER_POLICIES, resources.NAMESPACED_POLICIES):
+        stored += await _list_if_served(client, resource, namespace)
+    warnings = [
+        f"policy {_name(each)} is not in force yet: is the webhook running?"
+        for each in stored
+        if (each.get("status") or {}).get("observedGeneration") != each["metadata"]["generation"]
+    ]
+    for obj in exported:
+        stored += _annotation(obj, SOURCE_ANNOTATION, list[Object]) or ()
+    policies: dict[str, Policy] = {}
+    problems: list[str] = []
+    for each in map(read_stored_policy, stored):
+        name = _name(each.object)
+        problems += (f"policy {name} is invalid: {problem}" for problem in each.problems)
+        if each.policy:
+            policies.setdefault(each.policy.id, each.policy)
+    settings = await _settings(client, exported)
+    return Installation(settings, list(policies.values()), problems, warnings)
+
+
+def _name(policy: Object) -> str:
+    metadata = policy.get("metadata") or {}
+    return "/".join(filter(None, (metadata.get("namespace"), metadata.get("name"))))
+
+
+async def read_settings(client: Client) -> Settings:
+    """The defaults, where podplace is not installed."""
+    return await _settings(client, await _exported_policies(client))
+
+
+async def _settings(client: Client, exported: Iterable[Object]) -> Settings:
+    webhook = await client.find(resources.MUTATING_WEBHOOKS, "podplace")
+    for obj in filter(None, (webhook, *exported)):
+        if settings := _annotation(obj, SETTINGS_ANNOTATION, Settings):
+            return settings
+    return Settings()
+
+
+async def _exported_policies(client: Client) -> list[Object]:
+    for resource in resources.MUTATING_POLICY_VERSIONS:
+        if await client.discover(resource.api_version, resource.kind):
+            return await client.list(resource, labelSelector=MANAGED_BY)
+    return []
+
+
+async def _list_if_served(
+    client: Client, resource: Resource, namespace: str | None
+) -> list[Object]:
+    # Asked first, since a list of what does not exist is a 403 to anyone but an administrator.
+    is_served = await client.discover(resource.api_version, resource.kind)
+    return await client.list(resource, namespace) if is_served else []
+
+
+def _annotation(obj: Object, key: str, shape: type[T]) -> T | None:
+    text = (obj["metadata"].get("annotations") or {}).get(key)
+    try:
+        return None if text is None else msgspec.json.decode(text, type=shape)
+    except msgspec.DecodeError as error:
+        name = f"{obj['kind']} {obj['metadata']['name']}"
+        raise ClusterError(f"the annotation {key} of {name} cannot be read: {error}") from None

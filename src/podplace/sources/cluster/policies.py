@@ -1,0 +1,48 @@
+"""The policies that an audit judges by, and what admission would know beside them."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from podplace.kube.objects import labels_of
+from podplace.policy.context import Context, Sender, SystemNamespaces
+from podplace.policy.namespace_annotations import compile_annotations
+from podplace.policy.selection import Policies
+from podplace.results import InputError
+from podplace.sources.cluster import Client, resources
+from podplace.sources.cluster.installation import read_installation, read_settings
+
+
+class Rulebook(Struct, frozen=True):
+    """`problems` name the invalid policies, and `warnings` those that are not in force yet."""
+
+    policies: Policies
+    system: SystemNamespaces
+    namespace_labels: Mapping[str, Mapping[str, str]]
+    problems: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    def context(self, namespace: str, sender: Sender = Sender.ANYONE) -> Context:
+        return Context(self.namespace_labels.get(namespace), sender, self.system)
+
+
+async def read_rulebook(
+    client: Client, namespace: str | None, given: Policies | None = None
+) -> Rulebook:
+    """The `given` policies stand in for all of the cluster's."""
+    if namespace:
+        namespaces = [await client.get(resources.NAMESPACES, namespace)]
+    else:
+        namespaces = await client.list(resources.NAMESPACES)
+    labels = {each["metadata"]["name"]: labels_of(each) for each in namespaces}
+    if given is not None:
+        return Rulebook(given, (await read_settings(client)).system, labels)
+    installation = await read_installation(client, namespace)
+    policies, problems = list(installation.policies), list(installation.problems)
+    for each in namespaces if installation.settings.namespace_annotations else ():
+        try:
+            policies += filter(None, [compile_annotations(each)])
+        except InputError as error:
+            problems += map(str, error.problems)
+    system, warnings = installation.settings.system, tuple(installation.warnings)
+    return Rulebook(Policies(policies), system, labels, tuple(problems), warnings)

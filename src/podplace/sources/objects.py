@@ -1,0 +1,91 @@
+"""The Kubernetes objects in a set of inputs."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeAlias
+
+from msgspec import Struct
+
+from podplace.documents import Document, Source, parse
+from podplace.kube.objects import objects_in
+from podplace.results import (
+    FieldPath,
+    InputError,
+    Location,
+    Object,
+    Problem,
+    describe_value,
+)
+
+KindFilter: TypeAlias = Callable[[str | None, str, Document], bool]
+"""Given an apiVersion, a kind and their document, says whether such an object is wanted."""
+
+
+class Manifest(Struct, frozen=True):
+    """An object at `path` in a document: the document itself, or an item of a List."""
+
+    document: Document
+    path: FieldPath
+    obj: Object
+
+    def locate(self, path: FieldPath = ()) -> Location:
+        return self.document.locate(self.path + path)
+
+    def __str__(self) -> str:
+        metadata = self.obj.get("metadata") or {}
+        name = metadata.get("name") or metadata.get("generateName") or "(no name)"
+        namespace = f"{metadata['namespace']}/" if metadata.get("namespace") else ""
+        return f"{self.obj['kind']} {namespace}{name}"
+
+
+def read_documents(sources: Sequence[Source]) -> list[Document]:
+    """Refuses input with no object in it, since a command that fails before a pipe leaves that."""
+    documents: list[Document] = []
+    has_objects = False
+    for source in sources:
+        own = parse(source)
+        for document in own:
+            if document.kind or any(objects_in(document.data, ())):
+                has_objects = True
+            elif not isinstance(document.data, dict | list):
+                message = f"expected a Kubernetes object, found {describe_value(document.data)}"
+                raise InputError(Problem(message, location=document.locate()))
+        if not own and source.path is None:
+            raise source.error("is empty: did the command that should have written it fail?")
+        documents += own
+    if not has_objects:
+        subject = sources[0].name if len(sources) == 1 else "the input"
+        raise InputError(Problem(f"{subject} has no Kubernetes object: nothing in it has a `kind`"))
+    return documents
+
+
+def find_objects(documents: Sequence[Document], is_wanted: KindFilter) -> Iterator[Manifest]:
+    """The wanted objects, also inside Lists. The data of other documents is never built."""
+    for document in documents:
+        kind = document.kind
+        if (
+            kind
+            and not kind.endswith("List")
+            and not is_wanted(document.api_version, kind, document)
+        ):
+            continue
+        for path, obj in objects_in(document.data, ()):
+            api_version = obj.get("apiVersion")
+            if is_wanted(
+                api_version if isinstance(api_version, str) else None, obj["kind"], document
+            ):
+                yield Manifest(document, path, obj)
+
+
+def join_sources(sources: Sequence[Source]) -> bytes:
+    """One input is left as it is. Several become UTF-8, since a stream has just one encoding."""
+    if len(sources) == 1:
+        return sources[0].content
+    texts = [source.text for source in sources if source.text.strip()]
+    parts = []
+    for index, text in enumerate(texts):
+        line_end = "\r\n" if "\r\n" in text else "\n"
+        # kubectl reads a stream that starts with a brace as JSON to the end.
+        if not text.startswith("---") and (index or text.lstrip().startswith("{")):
+            parts.append(f"---{line_end}")
+        parts.append(text if text.endswith(("\n", "\r")) else text + line_end)
+    return "".join(parts).encode()

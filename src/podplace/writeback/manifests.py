@@ -1,0 +1,125 @@
+"""Apply policies to the workloads in a set of documents."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from podplace.documents import Document, Source, rewrite
+from podplace.kinds.options import Kinds
+from podplace.kinds.workload import SKIP_LABEL, Workload
+from podplace.kube.objects import labels_of
+from podplace.merge import Outcome, merge
+from podplace.policy.matching import UnknownNamespaceError
+from podplace.policy.selection import Policies
+from podplace.results import Edit, Finding, InputError, Object, Problem, Severity
+from podplace.sources.inventory import Entry, Inventory, OutOfReach, take_inventory
+from podplace.sources.objects import Manifest
+
+_UNPLACED_CODES = ("conflict-kept", "out-of-reach")
+_MISPLACED = Finding(
+    Severity.WARNING,
+    "skip-label-misplaced",
+    f"it is placed, since {SKIP_LABEL} counts only among the labels of its pod template",
+)
+
+
+class Placed(Struct, frozen=True):
+    """`wanted` is set where the object cannot say all of it: the spec that the merge asked for.
+
+    The components of a custom resource may share a field, so one `is_changed` by another's edits.
+    """
+
+    manifest: Manifest
+    workload: Workload
+    outcome: Outcome
+    is_changed: bool
+    wanted: Object | None = None
+
+
+class Placing(Struct, frozen=True):
+    """What the policies make of a set of documents. No text has been changed yet."""
+
+    workloads: list[Placed]
+    out_of_reach: list[OutOfReach]
+    unused_policies: list[str]
+
+    def findings(self) -> Iterator[tuple[Manifest, Finding]]:
+        for placed in self.workloads:
+            part = placed.workload.component
+            for finding in placed.outcome.findings:
+                named = replace(finding, message=f"{part}: {finding.message}") if part else finding
+                yield placed.manifest, named
+        yield from ((missed.manifest, missed.finding) for missed in self.out_of_reach)
+
+    def is_refused(self, strict: bool = False) -> bool:
+        """With `strict`, a kept conflict or a workload out of reach is refused too."""
+        return any(
+            finding.severity is Severity.DENIAL or (strict and finding.code in _UNPLACED_CODES)
+            for _, finding in self.findings()
+        )
+
+    def edits(self) -> Iterator[tuple[Document, list[Edit]]]:
+        """The edits of each workload, with paths that start at its document."""
+        for placed in self.workloads:
+            document, path = placed.manifest.document, placed.manifest.path
+            yield document, [replace(edit, path=path + edit.path) for edit in placed.outcome.edits]
+
+    def rewrite(self, sources: Sequence[Source]) -> list[Source]:
+        changes: dict[int, list[tuple[Document, list[Edit]]]] = {}
+        for document, edits in self.edits():
+            changes.setdefault(id(document.source), []).append((document, edits))
+        return [rewrite(source, changes.get(id(source), [])) for source in sources]
+
+
+def place_documents(
+    documents: Sequence[Document],
+    policies: Policies,
+    default_namespace: str | None = None,
+    kinds: Kinds | None = None,
+) -> Placing:
+    return place_inventory(take_inventory(documents, default_namespace, kinds), policies)
+
+
+def place_inventory(inventory: Inventory, policies: Policies) -> Placing:
+    placed: list[Placed] = []
+    for _, group in groupby(inventory.entries, lambda entry: id(entry.manifest)):
+        entries = list(group)
+        outcomes = [_merge(entry, inventory, policies) for entry in entries]
+        placed += _placed(entries, outcomes)
+    unused = policies.unused(rule for each in placed for rule in each.outcome.rules)
+    return Placing(placed, inventory.out_of_reach, list(unused))
+
+
+def _placed(entries: list[Entry], outcomes: list[Outcome]) -> list[Placed]:
+    """Those of one object."""
+    manifest = entries[0].manifest
+    if not (components := [entry.component for entry in entries if entry.component]):
+        workload, outcome = entries[0].workload, outcomes[0]
+        is_labelled = labels_of(manifest.obj).get(SKIP_LABEL) == "true"
+        if outcome.edits and is_labelled and not workload.asks_to_be_skipped:
+            outcome = replace(outcome, findings=(*outcome.findings, _MISPLACED))
+        return [Placed(manifest, workload, outcome, bool(outcome.edits))]
+    from podplace.writeback.custom import carry
+
+    try:
+        carried = carry(manifest.obj, components, outcomes)
+    except InputError as error:
+        raise error.located(manifest.locate) from None
+    return [
+        Placed(manifest, entry.workload, outcome, is_changed, None if is_whole else wanted.spec)
+        for entry, wanted, (outcome, is_changed, is_whole) in zip(
+            entries, outcomes, carried, strict=True
+        )
+    ]
+
+
+def _merge(entry: Entry, inventory: Inventory, policies: Policies) -> Outcome:
+    manifest, workload = entry.manifest, entry.workload
+    try:
+        return merge(workload, policies, inventory.context_of(workload))
+    except UnknownNamespaceError as error:
+        raise InputError(Problem(str(error), location=manifest.locate(("kind",)))) from None
+    except InputError as error:
+        raise error.located(manifest.locate, workload.spec_path) from None
