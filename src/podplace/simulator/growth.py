@@ -6,11 +6,11 @@ from msgspec import Struct
 
 from podplace.kube.keys import HOSTNAME_LABEL, NODE_NAME_FIELD
 from podplace.kube.objects import METADATA, labels_of, require_shape
+from podplace.kube.resources import Resources, read_resources
 from podplace.kube.terms import Expression, Term, as_text, read_expression, read_labels
 from podplace.kube.tolerations import Taint
 from podplace.results import Object
 from podplace.simulator.nodes import TAINTS_SHAPE, Node, read_taints
-from podplace.simulator.quantities import Resources, read_resources
 
 TEMPLATE_MARK: Final = "podplace.dev/template"
 KARPENTER_POOL_LABEL: Final = "karpenter.sh/nodepool"

@@ -5,12 +5,12 @@ from typing import Final, NamedTuple
 
 from podplace.kube.keys import HOSTNAME_LABEL
 from podplace.kube.logic import is_satisfiable
+from podplace.kube.resources import format_quantity
 from podplace.kube.terms import Expression, Term, describe_terms
 from podplace.results import join_words
 from podplace.simulator.filtering import Fit
 from podplace.simulator.growth import GrowingPool
 from podplace.simulator.pod import Pod
-from podplace.simulator.quantities import format_quantity
 from podplace.simulator.rejection import Rule
 from podplace.simulator.rules import taints
 from podplace.simulator.rules.base import Attempt

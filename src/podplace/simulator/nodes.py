@@ -10,10 +10,10 @@ from msgspec import Struct
 
 from podplace.kube.objects import METADATA, labels_of, require_shape
 from podplace.kube.requirements import NodeRequirements
+from podplace.kube.resources import Resources, read_resources, round_up
 from podplace.kube.terms import Expression, Term, as_text
 from podplace.kube.tolerations import Taint
 from podplace.results import InputError, Object, Problem
-from podplace.simulator.quantities import Resources, read_resources, round_up
 
 NodeSet: TypeAlias = int
 """Bit `n` stands for the node at index `n`."""

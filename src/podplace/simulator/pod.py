@@ -8,11 +8,11 @@ from msgspec import Struct
 from podplace.kube.keys import NODE_FAILURE_TAINTS
 from podplace.kube.objects import POD_SPEC, require_shape
 from podplace.kube.requirements import NodeRequirements
+from podplace.kube.resources import Resources, read_resources
 from podplace.kube.terms import Term, as_text, read_labels
 from podplace.kube.tolerations import DEFAULT_TOLERATIONS, Toleration, read_tolerations
 from podplace.results import InputError, Object, Problem
 from podplace.simulator.pod_terms import PodTerm, Spread, read_pod_terms, read_spread
-from podplace.simulator.quantities import Resources, read_resources
 from podplace.simulator.requests import HostPort, read_host_ports, read_requests
 
 CORDON_KEY: Final = "node.kubernetes.io/unschedulable"

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from podplace.kube.objects import require_shape
+from podplace.kube.resources import ONE, Resources, read_resources, round_up
 from podplace.results import FieldPath, InputError, Object, Problem, describe_value
-from podplace.simulator.quantities import ONE, Resources, read_resources, round_up
 
 ANY_ADDRESS: Final = "0.0.0.0"
 _PORT_SHAPE: Final = {"protocol": str, "hostIP": str}

@@ -10,11 +10,11 @@ from msgspec import Struct
 from podplace.kube.keys import NAMESPACE_NAME_LABEL
 from podplace.kube.objects import METADATA, controller_of, labels_of
 from podplace.kube.owners import Identity, identities_of
+from podplace.kube.resources import Resources, read_resources
 from podplace.kube.terms import Expression, Term, as_text, term_matches
 from podplace.results import InputError, Object, Problem
 from podplace.simulator.pod import SPEC_SHAPE, blame_shape, read_claims
 from podplace.simulator.pod_terms import PodSelector, PodTerm, read_pod_terms
-from podplace.simulator.quantities import Resources, read_resources
 from podplace.simulator.requests import HostPort, read_host_ports, read_requests
 
 _SHAPE: Final = {"metadata": METADATA, "spec": SPEC_SHAPE, "status": {}}

@@ -3,8 +3,8 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from podplace.kube.resources import ONE, Resources, format_quantity
 from podplace.simulator.nodes import NodeSet
-from podplace.simulator.quantities import ONE, Resources, format_quantity
 from podplace.simulator.rejection import Rejection, Rule
 from podplace.simulator.rules.base import Attempt
 from podplace.simulator.snapshot import Snapshot
