@@ -7,7 +7,7 @@ from tests.support.cli import BIN, ROOT
 from tools import binaries
 
 
-def main(chart: object = ROOT / "tests/values/quirks", *flags: str) -> None:
+def main(chart: object = ROOT / "tests/writeback/quirks", *flags: str) -> None:
     helm = binaries.find("helm3")
     values = [
         BIN / "podplace",

@@ -21,7 +21,7 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 @pytest.fixture
 def shell(program, tmp_path):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
-    shutil.copytree(ROOT / "tests/values/quirks", tmp_path / "chart")
+    shutil.copytree(ROOT / "tests/writeback/quirks", tmp_path / "chart")
     folders = [BIN, *(program(name).parent for name in ("helm3", "kustomize")), os.environ["PATH"]]
     environment = os.environ | {"PATH": os.pathsep.join(map(str, folders)), "COLUMNS": "80"}
 

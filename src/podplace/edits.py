@@ -1,9 +1,93 @@
-"""Work out the edits between two values, and apply edits to an object."""
+"""Read and set values by path, work out the edits between two values, and apply them."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple, TypeAlias
 
-from podplace.results import Edit, FieldPath
+from podplace.results import Edit, FieldPath, InputError, Problem, describe_value
+
+
+class NamedItem(NamedTuple):
+    """The item of a list that has this value in this field. Writing to it adds it."""
+
+    key: str
+    value: str
+
+    def index_in(self, items: list[Any]) -> int | None:
+        """The last, which is the one that counts where entries are applied in turn."""
+        found = (i for i, it in enumerate(items) if isinstance(it, dict) and self in it.items())
+        return max(found, default=None)
+
+
+ValuePath: TypeAlias = tuple[str | int | NamedItem, ...]
+
+
+def resolve(value: Any, path: ValuePath) -> tuple[FieldPath, Any]:
+    """As much of the path as is there, and the value at its end, if any."""
+    found: FieldPath = ()
+    for wanted in path:
+        if (step := _step_in(value, wanted)) is None:
+            return found, None
+        found, value = (*found, step), value[step]
+    return found, value
+
+
+def value_at(value: Any, path: ValuePath) -> Any:
+    return resolve(value, path)[1]
+
+
+def with_value(container: Any, path: ValuePath, value: Any, at: FieldPath = ()) -> Any:
+    """A copy with the value set and its parents made. None removes the value.
+
+    What is off the path is shared with the original. `at` is the container's own path, for errors.
+    """
+    if not path:
+        return value
+    wanted, rest = path[0], path[1:]
+    shape = dict if isinstance(wanted, str) else list
+    if container and not isinstance(container, shape):
+        expected = "a mapping" if shape is dict else "a list"
+        raise InputError(Problem(f"expected {expected}, found {describe_value(container)}", at))
+    edited: Any = shape(container or ())
+    step: Any = _step_in(edited, wanted)
+    if step is None and value is None:
+        return container
+    if step is None and isinstance(wanted, NamedItem):
+        step = len(edited)
+        edited.append({wanted.key: wanted.value})
+    elif step is None:
+        step, edited[wanted] = wanted, None
+    if rest or value is not None:
+        edited[step] = with_value(edited[step], rest, value, (*at, step)) if rest else value
+    else:
+        del edited[step]
+    return edited
+
+
+def _step_in(value: Any, step: str | int | NamedItem) -> str | int | None:
+    if isinstance(step, str):
+        return step if isinstance(value, dict) and step in value else None
+    if not isinstance(value, list):
+        return None
+    if isinstance(step, NamedItem):
+        return step.index_in(value)
+    return step if step < len(value) else None
+
+
+def apply_edits(value: Any, edits: Iterable[Edit]) -> Any:
+    """The edited value. The original is not changed; parts without edits are shared with it."""
+    for edit in edits:
+        if not edit.path:
+            value = edit.value
+            continue
+        parent, step = value_at(value, edit.path[:-1]).copy(), edit.path[-1]
+        if edit.op == "set":
+            parent[step] = edit.value
+        elif edit.op == "insert":
+            parent[step:step] = edit.value
+        else:
+            del parent[step]
+        value = with_value(value, edit.path[:-1], parent)
+    return value
 
 
 def diff(old: Any, new: Any, path: FieldPath = ()) -> Iterator[Edit]:
@@ -59,24 +143,3 @@ def _common_items(old: list[Any], new: list[Any]) -> list[tuple[int, int]]:
         if candidates:
             pairs.append((candidates.pop(), new_index))
     return pairs
-
-
-def apply_edits(value: Any, edits: Iterable[Edit]) -> Any:
-    """The edited value. The original is not changed; parts without edits are shared with it."""
-    for edit in edits:
-        value = _apply(value, edit, 0) if edit.path else edit.value
-    return value
-
-
-def _apply(container: Any, edit: Edit, depth: int) -> Any:
-    step = edit.path[depth]
-    edited = container.copy()
-    if depth + 1 < len(edit.path):
-        edited[step] = _apply(container[step], edit, depth + 1)
-    elif edit.op == "set":
-        edited[step] = edit.value
-    elif edit.op == "insert":
-        edited[step:step] = edit.value
-    else:
-        del edited[step]
-    return edited

@@ -8,7 +8,7 @@ import click
 
 from podplace.cli.options import Command, read_inputs
 from podplace.documents import Document, parse
-from podplace.kinds.options import Kinds
+from podplace.sources.inventory import Kinds
 
 _KIND_OPTIONS: Final = (
     click.option(

@@ -5,8 +5,8 @@ from typing import Any, Final
 
 from podplace.dialects.imported import Imported
 from podplace.documents import to_yaml
-from podplace.kinds.paths import value_at, with_value
-from podplace.kinds.translating import translate
+from podplace.edits import value_at, with_value
+from podplace.kinds.fields import translate
 from podplace.kinds.workload import Workload
 from podplace.kube.keys import PREFERRED, REQUIRED_TERMS_PATH
 from podplace.kube.objects import POD_SPEC, require_shape

@@ -8,7 +8,7 @@ from podplace.dialects.assemblyline import import_assemblyline, is_assemblyline
 from podplace.dialects.imported import Imported
 from podplace.dialects.operators import import_awx, import_knative
 from podplace.documents import Document
-from podplace.kinds.paths import value_at
+from podplace.edits import value_at
 from podplace.kube.keys import PLACEMENT_FIELDS
 from podplace.kube.objects import METADATA, group_of, objects_in, require_shape
 from podplace.kube.terms import as_text

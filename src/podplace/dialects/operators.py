@@ -1,9 +1,9 @@
 """The placement in a Knative operator's resource or an AWX resource, as a policy."""
 
 from podplace.dialects.imported import Imported, by_workload
+from podplace.edits import value_at
+from podplace.kinds.adapter import shipped_adapters
 from podplace.kinds.components import components_of
-from podplace.kinds.loading import shipped_adapters
-from podplace.kinds.paths import value_at
 from podplace.kube.keys import PLACEMENT_FIELDS
 from podplace.kube.objects import POD_SPEC, require_shape
 from podplace.kube.terms import as_text

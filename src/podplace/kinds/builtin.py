@@ -2,6 +2,7 @@
 
 from typing import Any, Final
 
+from podplace.edits import resolve, value_at
 from podplace.kinds.workload import Role, Workload
 from podplace.kube.keys import MIRROR_ANNOTATION
 from podplace.kube.objects import (
@@ -42,10 +43,12 @@ def read_builtin(obj: Object, default_namespace: str | None = None) -> Workload 
     if not is_builtin_workload(obj.get("apiVersion"), kind):
         return None
     template_path = TEMPLATE_PATHS[group_of(obj["apiVersion"]) or "", kind]
-    template = _mapping_at(obj, template_path)
-    spec = _mapping_at(obj, (*template_path, "spec"))
-    if template is None or spec is None:
+    found, spec = resolve(obj, (*template_path, "spec"))
+    if not isinstance(deepest := value_at(obj, found), dict | None):
+        raise InputError(Problem(f"expected a mapping, found {describe_value(deepest)}", found))
+    if spec is None:
         return None
+    template = value_at(obj, template_path)
     require_shape(obj.get("metadata"), METADATA, ("metadata",))
     if template_path:
         require_shape(template.get("metadata"), METADATA, (*template_path, "metadata"))
@@ -76,15 +79,3 @@ def _role(kind: str, metadata: Object, owner: Object | None) -> Role:
     if owner and owner.get("kind") == "DaemonSet":
         return Role.DAEMON_POD
     return Role.ORDINARY
-
-
-def _mapping_at(obj: Object, path: FieldPath) -> Object | None:
-    for depth, step in enumerate(path):
-        value = obj.get(str(step))
-        if value is None:
-            return None
-        if not isinstance(value, dict):
-            message = f"expected a mapping, found {describe_value(value)}"
-            raise InputError(Problem(message, path[: depth + 1]))
-        obj = value
-    return obj

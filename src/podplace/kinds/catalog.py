@@ -8,14 +8,19 @@ from typing import Final
 from msgspec.structs import replace
 
 from podplace.documents import Document
+from podplace.edits import value_at
+from podplace.kinds.adapter import (
+    EACH,
+    AdapterPods,
+    AdapterSpec,
+    expand,
+    load_adapters,
+    parse_path,
+    shipped_adapters,
+)
 from podplace.kinds.components import Component, component_at, components_of, read_spec
-from podplace.kinds.discovery import discover
-from podplace.kinds.loading import load_adapters, shipped_adapters
-from podplace.kinds.model import Pods, Spec
-from podplace.kinds.options import Kinds
-from podplace.kinds.paths import EACH, expand, parse_path, value_at
-from podplace.kinds.slots import Slot
-from podplace.kinds.templates import template_paths
+from podplace.kinds.discovery import discover, template_paths
+from podplace.kinds.fields import Slot
 from podplace.kube.objects import objects_in
 from podplace.results import InputError, Object, Problem, format_path, join_words
 
@@ -25,11 +30,16 @@ _CRD: Final = "CustomResourceDefinition"
 class Catalog:
     """CRDs are large, so one is parsed only when an object of its kind needs it."""
 
-    def __init__(self, documents: Sequence[Document], kinds: Kinds) -> None:
-        self._own = load_adapters(kinds.adapters)
-        self._use_shipped = kinds.use_shipped_adapters
-        self._crds = [each for each in (*kinds.crds, *documents) if _may_hold_crds(each)]
-        if kinds.crds and not any(map(_may_hold_crds, kinds.crds)):
+    def __init__(
+        self,
+        documents: Sequence[Document],
+        crds: Sequence[Document],
+        adapters: Sequence[Document],
+        use_shipped: bool,
+    ) -> None:
+        self._own, self._use_shipped = load_adapters(adapters), use_shipped
+        self._crds = [each for each in (*crds, *documents) if _may_hold_crds(each)]
+        if crds and not any(map(_may_hold_crds, crds)):
             raise InputError(Problem(f"there is no {_CRD} in what --crds names"))
         self._discovered = cache(self._discover)
 
@@ -51,7 +61,7 @@ class Catalog:
         known = {component.pod for component in found}
         for path in template_paths(obj.get("spec"), ("spec",)):
             if (*path, "spec") not in known:
-                pods = Pods(name=format_path(path[1:-1]), template="")
+                pods = AdapterPods(name=format_path(path[1:-1]), template="")
                 found.append(component_at(obj, path, pods, default_namespace))
         absent = join_words(_absent_sections(obj, discovered) or [""])
         if absent and found:
@@ -59,15 +69,17 @@ class Catalog:
             found[0] = replace(found[0], note=note)
         elif absent:
             reason = f"it has no section {absent}, and creating one might switch something on"
-            found = [component_at(obj, (), Pods(fields={}, unreachable=reason), default_namespace)]
+            found = [
+                component_at(obj, (), AdapterPods(fields={}, unreachable=reason), default_namespace)
+            ]
         return found
 
-    def _adapter(self, api_version: str, kind: str) -> Spec | None:
+    def _adapter(self, api_version: str, kind: str) -> AdapterSpec | None:
         group = api_version.partition("/")[0]
         own = self._own.get((group, kind))
         return own or (shipped_adapters(group).get((group, kind)) if self._use_shipped else None)
 
-    def _discover(self, api_version: str, kind: str) -> list[Pods]:
+    def _discover(self, api_version: str, kind: str) -> list[AdapterPods]:
         group, _, version = api_version.partition("/")
         for spec in self._crd_specs(group, kind):
             for each in spec.get("versions") or ():
@@ -91,7 +103,7 @@ class Catalog:
                         yield crd["spec"]
 
 
-def _absent_sections(obj: Object, discovered: list[Pods]) -> list[str]:
+def _absent_sections(obj: Object, discovered: list[AdapterPods]) -> list[str]:
     """Those whose parent is there, so that the operator may make their pods by default."""
     paths = {pods.at: ("spec", *parse_path(pods.at)) for pods in discovered if pods.at}
     return [

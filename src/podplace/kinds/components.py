@@ -6,17 +6,9 @@ from typing import Any, Final
 
 from msgspec import Struct
 
-from podplace.kinds.model import Pods
-from podplace.kinds.paths import (
-    ROOT,
-    Path,
-    expand,
-    parse_path,
-    resolve,
-    value_at,
-    with_value,
-)
-from podplace.kinds.slots import Slot
+from podplace.edits import ValuePath, resolve, value_at, with_value
+from podplace.kinds.adapter import ROOT, AdapterPods, expand, parse_path
+from podplace.kinds.fields import Slot, path_in_pod
 from podplace.kinds.workload import SKIP_LABEL, Role, Workload
 from podplace.kube.objects import METADATA, labels_of, require_shape
 from podplace.kube.owners import Identity
@@ -34,7 +26,7 @@ class Component(Struct, frozen=True):
 
     workload: Workload
     slots: tuple[Slot, ...]
-    pod: Path
+    pod: ValuePath
     alongside: Mapping[str, Any]
     unreachable: str | None
     note: str | None
@@ -44,12 +36,12 @@ class Component(Struct, frozen=True):
 def read_spec(obj: Object, slots: Iterable[Slot], base: Object) -> Object:
     """The pod's spec as the operator would make it. `base` gives all but the slots."""
     for slot in slots:
-        base = with_value(base, slot.path_in_pod, slot.read(obj) or None)
+        base = with_value(base, path_in_pod(slot.field), slot.read(obj))
     return base
 
 
 def components_of(
-    obj: Object, root_text: str, every: Iterable[Pods], default_namespace: str | None
+    obj: Object, root_text: str, every: Iterable[AdapterPods], default_namespace: str | None
 ) -> Iterator[Component]:
     """Raises `InputError`, with paths that start at the object."""
     root = parse_path(root_text)
@@ -61,12 +53,12 @@ def components_of(
                 yield site.component(default_namespace)
 
 
-def component_at(obj: Object, at: FieldPath, pods: Pods, namespace: str | None) -> Component:
+def component_at(obj: Object, at: FieldPath, pods: AdapterPods, namespace: str | None) -> Component:
     return _Site(obj, (), at, pods).component(namespace)
 
 
 class _Site:
-    def __init__(self, obj: Object, root: Path, at: FieldPath, pods: Pods) -> None:
+    def __init__(self, obj: Object, root: ValuePath, at: FieldPath, pods: AdapterPods) -> None:
         self._obj, self._root, self._at, self._pods = obj, root, at, pods
         metadata = obj.get("metadata") or {}
         self._object_name = as_text(metadata.get("name") or metadata.get("generateName"))
@@ -159,7 +151,7 @@ class _Site:
             return wanted == (value is not None and value is not False and value != "")
         return re.search(wanted, as_text(value)) is not None
 
-    def _path(self, text: str, start: Path) -> Path:
+    def _path(self, text: str, start: ValuePath) -> ValuePath:
         path = parse_path(text.replace("{name}", self._pods.name))
         return (*self._root, *path[1:]) if path[:1] == (ROOT,) else (*start, *path)
 

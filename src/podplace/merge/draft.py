@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from podplace.edits import value_at, with_value
 from podplace.merge.outcome import Decision, Status
 from podplace.policy.model import OnConflict
 from podplace.policy.placement import Item, Removal, Requirement
@@ -19,14 +20,13 @@ class Draft:
         self.decisions: list[Decision] = []
 
     def items(self, path: FieldPath) -> list[Any]:
-        value: Any = self.spec
-        for step in path:
-            value = (value or {}).get(step)
-        return list(value or ())
+        return list(value_at(self.spec, path) or ())
 
     def put(self, path: FieldPath, value: Any) -> None:
         """Set a field. An empty value removes it, and the parents that this leaves empty."""
-        self.spec = _with(self.spec, path, value)
+        while not value and len(path) > 1:
+            path, value = path[:-1], with_value(value_at(self.spec, path[:-1]), path[-1:], None)
+        self.spec = with_value(self.spec, path, value or None)
 
     def decide(self, part: Requirement | Item | Removal, status: Status) -> None:
         self.decisions.append(Decision(part, status))
@@ -56,12 +56,3 @@ class Draft:
             ways_out = "change the workload, exclude it, or set `onConflict: Override`"
             finding = Severity.WARNING, "conflict-kept", f"{clash}, which stands; {ways_out}"
         self.findings.append(Finding(*finding, policy))
-
-
-def _with(mapping: Object, path: FieldPath, value: Any) -> Object:
-    key = str(path[0])
-    if len(path) > 1:
-        value = _with(mapping.get(key) or {}, path[1:], value)
-    if value:
-        return {**mapping, key: value}
-    return {other: kept for other, kept in mapping.items() if other != key}

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from podplace.results import Severity, count_of
-from podplace.writeback.manifests import Placed, Placing
+from podplace.writeback.manifests import Placed, PlacedInventory
 
 _LABELS = {Severity.NOTE: "note", Severity.WARNING: "warning", Severity.DENIAL: "denied"}
 _IMMUTABLE_KINDS = ("Job", "Pod")
 
 
-def finding_lines(placing: Placing, notes: bool = True) -> Iterator[str]:
+def finding_lines(placing: PlacedInventory, notes: bool = True) -> Iterator[str]:
     lines = (
         f"{_LABELS[finding.severity]}: {manifest.locate(('kind',))}: {manifest}: {finding.message}"
         for manifest, finding in placing.findings()
@@ -20,7 +20,7 @@ def finding_lines(placing: Placing, notes: bool = True) -> Iterator[str]:
     yield from (f"warning: {message}" for message in placing.unused_policies)
 
 
-def summary_lines(placing: Placing, is_dry_run: bool = False) -> Iterator[str]:
+def summary_lines(placing: PlacedInventory, is_dry_run: bool = False) -> Iterator[str]:
     changed = [placed for placed in placing.workloads if placed.is_changed]
     for placed in changed:
         if placed.workload.kind in _IMMUTABLE_KINDS:

@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from podplace.documents import Document
 from podplace.kinds.builtin import TEMPLATE_PATHS, is_builtin_workload, read_builtin
-from podplace.kinds.options import Kinds
 from podplace.kinds.workload import Workload
 from podplace.kube.objects import METADATA, group_of, labels_of, require_shape
 from podplace.kube.terms import as_text
@@ -33,6 +32,14 @@ _KUBERNETES_GROUPS = frozenset(
         "storage",
     )
 )
+
+
+class Kinds(Struct, frozen=True):
+    """What is known of custom resources, besides the CRDs that are among the input."""
+
+    crds: Sequence[Document] = ()
+    adapters: Sequence[Document] = ()
+    use_shipped_adapters: bool = True
 
 
 class Entry(Struct, frozen=True):
@@ -95,7 +102,7 @@ def _is_custom(api_version: object) -> bool:
 def _catalog(documents: Sequence[Document], kinds: Kinds) -> "Catalog":
     from podplace.kinds.catalog import Catalog  # Most inputs never need it.
 
-    return Catalog(documents, kinds)
+    return Catalog(documents, kinds.crds, kinds.adapters, kinds.use_shipped_adapters)
 
 
 def _add(inventory: Inventory, manifest: Manifest, default_namespace: str | None) -> None:

@@ -1,8 +1,9 @@
 """The ResourceList that Kustomize and kpt hand to a function."""
 
-from typing import Any, Final
+from typing import Final
 
 from podplace.documents import Document, Source, parse
+from podplace.edits import value_at
 from podplace.policy.flags import policy_from_flags
 from podplace.policy.loading import load_policy
 from podplace.policy.policy import Policy
@@ -24,9 +25,7 @@ def read_resource_list(source: Source) -> Document:
 
 def default_namespace(document: Document) -> str | None:
     """What `-n` is on the command line."""
-    value: Any = document.data
-    for step in (*_CONFIG, "metadata", "annotations", _NAMESPACE_ANNOTATION):
-        value = value.get(step) if isinstance(value, dict) else None
+    value = value_at(document.data, (*_CONFIG, "metadata", "annotations", _NAMESPACE_ANNOTATION))
     return str(value) if value else None
 
 

@@ -5,11 +5,9 @@ from typing import Any, Final, NamedTuple
 
 from msgspec.structs import replace
 
-from podplace.edits import diff
+from podplace.edits import ValuePath, diff, value_at, with_value
 from podplace.kinds.components import Component
-from podplace.kinds.paths import Path, value_at, with_value
-from podplace.kinds.slots import Slot
-from podplace.kinds.translating import translate
+from podplace.kinds.fields import Slot, field_in, translate
 from podplace.merge import Outcome
 from podplace.results import Finding, Object, Severity, join_words
 
@@ -28,14 +26,14 @@ def carry(
     obj: Object, components: Sequence[Component], outcomes: Sequence[Outcome]
 ) -> list[Carried]:
     specs, gaps = map(list, zip(*map(_say, components, outcomes), strict=True))
-    edited = write_specs(obj, components, specs)
-    if not all(holds(edited, *each) for each in zip(components, specs, strict=True)):
+    edited = _write_specs(obj, components, specs)
+    if not all(_holds(edited, *each) for each in zip(components, specs, strict=True)):
         edited, specs = obj, [component.workload.spec for component in components]
         gap = "not placed, since its pods would still get another field's or the operator's value"
         gaps = [gap if outcome.edits else None for outcome in outcomes]
     edits, carried = tuple(diff(obj, edited)), []
     for component, outcome, spec, gap in zip(components, outcomes, specs, gaps, strict=True):
-        is_changed = not holds(obj, component, spec)
+        is_changed = not _holds(obj, component, spec)
         findings = outcome.findings
         if gap:
             findings += (Finding(Severity.WARNING, "out-of-reach", f"{gap}; {USE_ADMISSION}"),)
@@ -55,16 +53,16 @@ def _say(component: Component, outcome: Outcome) -> tuple[Object, str | None]:
     if component.unreachable:
         return own, f"not placed, since {component.unreachable}"
     fields = [*(slot.field for slot in component.slots), *component.borrowed]
-    spec, lost = translate(own, outcome.spec, fields)
-    if "tolerations" in lost:
+    spec, lost = translation = translate(own, outcome.spec, fields)
+    if translation.would_strand:
         return own, "not placed, since it takes no tolerations, and the rest would strand its pods"
     return spec, f"placed only in part: it takes no {join_words(lost, 'or')}" if lost else None
 
 
-def write_specs(obj: Object, components: Sequence[Component], specs: Sequence[Object]) -> Object:
+def _write_specs(obj: Object, components: Sequence[Component], specs: Sequence[Object]) -> Object:
     """A general field is used where all that inherit it want the same, so that it is not hidden."""
     edited = obj
-    sharing: dict[Path, list[tuple[Slot, Any]]] = {}
+    sharing: dict[ValuePath, list[tuple[Slot, Any]]] = {}
     shared_paths = {slot.shared for component in components for slot in component.slots}
     exclusively_own = set()
     for component, spec in zip(components, specs, strict=True):
@@ -73,22 +71,22 @@ def write_specs(obj: Object, components: Sequence[Component], specs: Sequence[Ob
                 if value_at(edited, (*component.pod, key)) is None:
                     edited = with_value(edited, (*component.pod, key), value)
         for slot in component.slots:
-            value, own = value_at(spec, slot.path_in_pod) or None, slot.own_path_in(obj)
+            value, own = field_in(spec, slot.field), slot.own_path_in(obj)
             if slot.own[0] in shared_paths or (slot.shared and not own):
                 sharing.setdefault(slot.shared or slot.own[0], []).append((slot, value))
                 continue
             if slot.is_exclusive:
                 exclusively_own.add(slot.shared)
-            if value != (slot.read(obj) or None):
+            if value != slot.read(obj):
                 edited = slot.write(edited, own or slot.own[0], slot.without_added(obj, value))
     for path, readers in sharing.items():
-        if any(value != (slot.read(obj) or None) for slot, value in readers):
+        if any(value != slot.read(obj) for slot, value in readers):
             edited = _write_shared(edited, path, readers, path not in exclusively_own)
     return edited
 
 
 def _write_shared(
-    obj: Object, path: Path, readers: list[tuple[Slot, Any]], may_share: bool
+    obj: Object, path: ValuePath, readers: list[tuple[Slot, Any]], may_share: bool
 ) -> Object:
     first = readers[0][0]
     values = [slot.without_added(obj, value) for slot, value in readers]
@@ -99,9 +97,6 @@ def _write_shared(
     return first.write(obj, path, None) if first.is_exclusive else obj
 
 
-def holds(obj: Object, component: Component, spec: Object) -> bool:
+def _holds(obj: Object, component: Component, spec: Object) -> bool:
     """Whether the component's pods get this placement. An emptied field can expose another."""
-    return all(
-        (slot.read(obj) or None) == (value_at(spec, slot.path_in_pod) or None)
-        for slot in component.slots
-    )
+    return all(slot.read(obj) == field_in(spec, slot.field) for slot in component.slots)

@@ -7,14 +7,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from podplace.documents import Document, Source, rewrite
-from podplace.kinds.options import Kinds
 from podplace.kinds.workload import SKIP_LABEL, Workload
 from podplace.kube.objects import labels_of
 from podplace.merge import Outcome, merge
 from podplace.policy.matching import UnknownNamespaceError
 from podplace.policy.selection import Policies
 from podplace.results import Edit, Finding, InputError, Object, Problem, Severity
-from podplace.sources.inventory import Entry, Inventory, OutOfReach, take_inventory
+from podplace.sources.inventory import Entry, Inventory, Kinds, OutOfReach, take_inventory
 from podplace.sources.objects import Manifest
 
 _UNPLACED_CODES = ("conflict-kept", "out-of-reach")
@@ -38,7 +37,7 @@ class Placed(Struct, frozen=True):
     wanted: Object | None = None
 
 
-class Placing(Struct, frozen=True):
+class PlacedInventory(Struct, frozen=True):
     """What the policies make of a set of documents. No text has been changed yet."""
 
     workloads: list[Placed]
@@ -78,18 +77,18 @@ def place_documents(
     policies: Policies,
     default_namespace: str | None = None,
     kinds: Kinds | None = None,
-) -> Placing:
+) -> PlacedInventory:
     return place_inventory(take_inventory(documents, default_namespace, kinds), policies)
 
 
-def place_inventory(inventory: Inventory, policies: Policies) -> Placing:
+def place_inventory(inventory: Inventory, policies: Policies) -> PlacedInventory:
     placed: list[Placed] = []
     for _, group in groupby(inventory.entries, lambda entry: id(entry.manifest)):
         entries = list(group)
         outcomes = [_merge(entry, inventory, policies) for entry in entries]
         placed += _placed(entries, outcomes)
     unused = policies.unused(rule for each in placed for rule in each.outcome.rules)
-    return Placing(placed, inventory.out_of_reach, list(unused))
+    return PlacedInventory(placed, inventory.out_of_reach, list(unused))
 
 
 def _placed(entries: list[Entry], outcomes: list[Outcome]) -> list[Placed]:

@@ -10,12 +10,11 @@ from podplace.cli.cluster_options import ClusterOptions, cluster_options
 from podplace.cli.console import FOUND_SOMETHING, tell, terminal_width, write, write_lines
 from podplace.cli.kind_options import kind_options
 from podplace.cli.options import PolicyOptions, paths_argument, policy_options, read_inputs
-from podplace.kinds.options import Kinds
 from podplace.policy.selection import Policies
 from podplace.report.check_json import check_json
 from podplace.report.check_matrix import check_page
 from podplace.report.check_table import check_lines
-from podplace.sources.inventory import take_inventory
+from podplace.sources.inventory import Kinds, take_inventory
 from podplace.sources.objects import read_documents
 from podplace.sources.snapshot import load_snapshot
 

@@ -6,9 +6,8 @@ from podplace.cli.kind_options import kind_options
 from podplace.cli.options import PolicyOptions, policy_options, read_inputs
 from podplace.explain.explanation import explain
 from podplace.explain.targets import find_workloads
-from podplace.kinds.options import Kinds
 from podplace.report.explanation import explanation_lines
-from podplace.sources.inventory import take_inventory
+from podplace.sources.inventory import Kinds, take_inventory
 from podplace.sources.objects import read_documents
 
 

@@ -12,8 +12,8 @@ from podplace.cli.options import (
     read_inputs,
 )
 from podplace.documents import write_atomically
-from podplace.kinds.options import Kinds
 from podplace.report.summary import finding_lines, summary_lines
+from podplace.sources.inventory import Kinds
 from podplace.sources.objects import join_sources, read_documents
 from podplace.writeback.manifests import place_documents
 

@@ -11,11 +11,11 @@ from podplace.cli.kind_options import kind_options
 from podplace.cli.options import PolicyOptions, namespace_option, policy_options, read_inputs
 from podplace.documents import load_objects, to_yaml
 from podplace.edits import diff
-from podplace.kinds.options import Kinds
 from podplace.report.summary import finding_lines
 from podplace.results import Object, count_of, format_path
+from podplace.sources.inventory import Kinds
 from podplace.writeback.values.helm import Helm, Release
-from podplace.writeback.values.solving import Solver
+from podplace.writeback.values.solver import Solver
 
 _HEADER = "# Written by `podplace values`. Pass it to Helm after your own values files.\n"
 _TEMPLATE_FLAGS = ("set", "set-string", "set-json", "kube-version", "api-versions")

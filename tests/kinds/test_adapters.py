@@ -4,7 +4,7 @@ import pytest
 import yaml
 
 from podplace import InputError, load_policies, place
-from podplace.kinds.loading import shipped_adapters, shipped_groups
+from podplace.kinds.adapter import shipped_adapters, shipped_groups
 from tests.support.cli import ROOT, as_yaml, podplace, write_yaml
 from tests.support.objects import PREFERRED, REQUIRED, expression, required
 

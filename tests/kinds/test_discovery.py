@@ -1,7 +1,7 @@
 import yaml
 
+from podplace.kinds.adapter import shipped_adapters
 from podplace.kinds.discovery import discover
-from podplace.kinds.loading import shipped_adapters
 from tests.support.cli import as_yaml, podplace
 from tests.support.corpus import objects_in
 

@@ -1,16 +1,43 @@
-"""Compare the render with the new values to the one without."""
+"""One render of a chart, and how two renders differ."""
 
-from collections.abc import Iterator
-from typing import Any
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Any, Final, TypeAlias
 
+from podplace.documents import Document
 from podplace.edits import diff
+from podplace.kinds.fields import field_in
 from podplace.kube.keys import PLACEMENT_FIELDS
 from podplace.results import FieldPath, Object, format_path
+from podplace.sources.inventory import Kinds, take_inventory
 from podplace.writeback.values.keys import field_named
-from podplace.writeback.values.probing import field_in
-from podplace.writeback.values.rendering import DocumentId, Rendering
 
-Change = tuple[DocumentId, FieldPath]
+_SOURCE: Final = re.compile(rb"^# Source: (.*)$", re.M)
+
+DocumentId: TypeAlias = tuple[bytes, str | None, int]
+"""Template, kind and number. A name will not do, since some are random."""
+WorkloadId: TypeAlias = tuple[DocumentId, object, str | None]
+Change: TypeAlias = tuple[DocumentId, FieldPath]
+
+
+class Rendering:
+    """Its objects are known by where they come from, so that two renders can be compared."""
+
+    def __init__(self, documents: Sequence[Document], namespace: str | None, kinds: Kinds) -> None:
+        self.documents: dict[DocumentId, Document] = {}
+        counts: Counter[object] = Counter()
+        for document in documents:
+            found = _SOURCE.search(document.source.utf8, document.start, document.end)
+            origin = (found[1] if found else b"", document.kind)
+            counts[origin] += 1
+            self.documents[(*origin, counts[origin])] = document
+        ids = {id(document): key for key, document in self.documents.items()}
+        self.inventory = take_inventory(documents, namespace, kinds)
+        self.workloads = {
+            (ids[id(e.manifest.document)], e.manifest.path, e.workload.component): e.workload
+            for e in self.inventory.entries
+        }
 
 
 def wrong_fields(actual: Object, expected: Object) -> list[str]:

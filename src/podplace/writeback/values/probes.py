@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable, Sequence
 from typing import Any, Final, NamedTuple
 
-from podplace.kinds.model import AFFINITY_PARTS
-from podplace.kinds.paths import value_at
+from podplace.edits import value_at
+from podplace.kinds.fields import field_in
 from podplace.kube.keys import PREFERRED
 from podplace.results import InputError, Object
 from podplace.writeback.values.helm import HelmError
 from podplace.writeback.values.keys import Key, values_file
-from podplace.writeback.values.rendering import Rendering, WorkloadId
+from podplace.writeback.values.renders import Rendering, WorkloadId
 
 _MARK: Final = re.compile(r"podplace-mark-(\d+)")
 _MAX_RENDERS: Final = 60
@@ -76,10 +76,6 @@ class Prober:
 
     def _marked(self, key: Key, number: int) -> Any:
         return _joined(self._own(key), _mark(key.field, f"podplace-mark-{number}"))
-
-
-def field_in(spec: Object, field: str) -> Any:
-    return value_at(spec, ("affinity", field) if field in AFFINITY_PARTS else (field,)) or None
 
 
 def less(value: Any, other: Any) -> Any:
