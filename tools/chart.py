@@ -10,14 +10,13 @@ from pathlib import Path
 from podplace import __version__
 from podplace.documents import to_yaml
 from podplace.install import rbac
-from podplace.install.cert_manager import certificates
+from podplace.install.bundle import certificates
 from podplace.install.crds import crds
-from podplace.install.deployment import deployment, disruption_budget, service
-from podplace.install.options import InstallOptions
+from podplace.install.deployment import InstallOptions, deployment, disruption_budget, service
 from podplace.kube.keys import PLACEMENT_FIELDS
 from podplace.kube.terms import extend_term
 from podplace.kube.tolerations import Toleration
-from podplace.policy.presets import role_keys, role_terms
+from podplace.policy.expansion import role_keys, role_terms
 from podplace.results import Object
 
 CHART = Path(__file__).resolve().parent.parent / "charts" / "podplace"

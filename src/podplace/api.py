@@ -12,7 +12,7 @@ from podplace.checks.checking import check_inventory
 from podplace.checks.results import CheckResult, Verdict, WorkloadCheck
 from podplace.documents import Source, parse, read_sources
 from podplace.edits import apply_edits
-from podplace.policy import loading
+from podplace.policy import inputs
 from podplace.policy.selection import Policies
 from podplace.results import Edit, Finding, InputError, Object, Problem, Severity
 from podplace.sources.inventory import take_inventory
@@ -57,9 +57,7 @@ def load_policies(
     paths = [os.fspath(source) for source in sources if not isinstance(source, Mapping)]
     mappings = [source for source in sources if isinstance(source, Mapping)]
     given = [_as_source(f"<policy-{n}>", mapping) for n, mapping in enumerate(mappings, start=1)]
-    return Policies(
-        loading.load_policies((read_sources(paths) if paths else []) + given, namespace)
-    )
+    return Policies(inputs.load_policies((read_sources(paths) if paths else []) + given, namespace))
 
 
 def place(

@@ -1,6 +1,6 @@
 import random
 
-from podplace.admission.record import own_template, with_record
+from podplace.merge.record import own_template, with_record
 from tests.support import generate
 from tests.support.merging import merged
 from tests.support.objects import expression, required, template_of, workload

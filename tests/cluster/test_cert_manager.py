@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 import yaml
 
-from podplace.server.issuing import issue
+from podplace.server.certificates import issue
 from tests.support.api import eventually
 from tests.support.cli import as_yaml, podplace
 from tests.support.installed import SECRET, Replica, find, secret_data, wait_for_crds

@@ -8,7 +8,7 @@ import pytest
 
 from podplace.sources.cluster import ApiError, UnreachableError, connect, resources
 from podplace.sources.cluster.installation import Settings, read_installation
-from podplace.sources.cluster.watching import Changed, Deleted, Interrupted, Listed, watch
+from podplace.sources.cluster.watch import Changed, Deleted, Interrupted, Listed, watch
 from tests.support.control_plane import free_port
 from tests.support.objects import node
 

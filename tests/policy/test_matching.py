@@ -4,7 +4,7 @@ import pytest
 
 from podplace.kinds.builtin import read_builtin
 from podplace.policy.context import Context, SystemNamespaces
-from podplace.policy.matching import UnknownNamespaceError
+from podplace.policy.matcher import UnknownNamespaceError
 from podplace.policy.policy import Rule
 from podplace.policy.selection import choose_rule
 from tests.support import generate

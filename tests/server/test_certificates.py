@@ -1,6 +1,6 @@
 from datetime import UTC, datetime, timedelta
 
-from podplace.server.issuing import issue
+from podplace.server.certificates import issue
 from podplace.server.rotation import OVERLAP_SECONDS, SETTLE_SECONDS, Rotation
 from podplace.server.tls import ServingCertificate
 

@@ -7,14 +7,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import podplace
-from podplace.admission.review import read_review
+from podplace.admission.review import NamespaceView, read_review
 from podplace.admission.reviewer import Phase, Reviewer
-from podplace.admission.situation import Situation
-from podplace.cel.exporting import admission_policies
+from podplace.cel.admission_policies import admission_policies
 from podplace.checks.checking import check_inventory
-from podplace.dialects.importing import import_policies
+from podplace.dialects.importer import import_policies
 from podplace.documents import Source, parse
-from podplace.policy.loading import load_policies
+from podplace.policy.inputs import load_policies
 from podplace.policy.selection import Policies
 from podplace.report.check_table import check_lines
 from podplace.sources.cluster.installation import Settings
@@ -78,7 +77,7 @@ def handler(data: bytes) -> None:
     with suppress(podplace.PodplaceError):
         request = read_review(data)
         for phase in Phase:
-            Reviewer(_crash).review(phase, request, Situation(POLICIES))
+            Reviewer(_crash).review(phase, request, NamespaceView(POLICIES))
 
 
 def check(data: bytes) -> None:

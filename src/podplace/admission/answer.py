@@ -1,6 +1,7 @@
 """The response to a review. All but its UID is encoded once, so that it can be used again."""
 
-from collections.abc import Iterable, Sequence
+from collections import OrderedDict
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from enum import StrEnum
 from http import HTTPStatus
 from typing import Final
@@ -8,8 +9,7 @@ from typing import Final
 import msgspec
 from msgspec import Struct
 
-from podplace.admission.patch import json_patch
-from podplace.results import Edit, Finding, Object, Severity, count_of
+from podplace.results import Edit, FieldPath, Finding, Object, Severity, count_of
 
 # Once a request's warnings pass 4,096 characters, the API server cuts each to 256 and drops the
 # last ones. Half of that room is left for other webhooks.
@@ -19,6 +19,7 @@ MAX_REASONS: Final = 20
 
 _NOTES_TO_TELL: Final = ("conflict-overridden",)
 _START: Final = b'{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":'
+_OVERHEAD_BYTES: Final = 1024
 
 
 class Result(StrEnum):
@@ -57,13 +58,32 @@ def answer(
         response["status"] = {"code": refusal.value, "message": message}
     elif edits:
         result = Result.PATCHED
-        response |= {"patchType": "JSONPatch", "patch": msgspec.json.encode(json_patch(edits))}
+        patch = [operation for edit in edits for operation in _operations(edit)]
+        response |= {"patchType": "JSONPatch", "patch": msgspec.json.encode(patch)}
     if warnings:
         response["warnings"] = list(
             map(_warning, _at_most(MAX_WARNINGS, warnings, "other warning"))
         )
     codes = tuple(dict.fromkeys((finding.policy or "", finding.code) for finding in told))
     return Answer(result, msgspec.json.encode(response).removeprefix(b"{"), codes)
+
+
+def _operations(edit: Edit) -> Iterator[Object]:
+    """The edit as operations of a JSON Patch (RFC 6902)."""
+    *parent, last = edit.path
+    if edit.op == "remove":
+        yield {"op": "remove", "path": _pointer(edit.path)}
+    elif edit.op == "insert":
+        for index, item in enumerate(edit.value, start=int(last)):
+            yield {"op": "add", "path": _pointer((*parent, index)), "value": item}
+    else:
+        # `add` sets a mapping's key whether or not it is there, but would insert into a list.
+        op = "replace" if isinstance(last, int) else "add"
+        yield {"op": op, "path": _pointer(edit.path), "value": edit.value}
+
+
+def _pointer(path: FieldPath) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
 
 
 def _at_most(limit: int, messages: list[str], noun: str) -> list[str]:
@@ -82,3 +102,29 @@ def _warning(message: str) -> str:
 
 
 ALLOWED: Final = answer()
+
+
+class AnswerCache:
+    """The least recently used go first. Sizes count, since tenants choose how big a pod is."""
+
+    def __init__(self, capacity_bytes: int = 8 * 2**20) -> None:
+        self._capacity = capacity_bytes
+        self._used = 0
+        self._entries: OrderedDict[Hashable, tuple[Answer, int]] = OrderedDict()
+
+    def get(self, key: Hashable) -> Answer | None:
+        if (entry := self._entries.get(key)) is None:
+            return None
+        self._entries.move_to_end(key)
+        return entry[0]
+
+    def add(self, key: Hashable, key_bytes: int, answer: Answer) -> None:
+        """For a key that `get` did not find."""
+        size = key_bytes + len(answer.fields) + _OVERHEAD_BYTES
+        if size > self._capacity // 64:
+            return
+        self._entries[key] = answer, size
+        self._used += size
+        while self._used > self._capacity:
+            _, (_, freed) = self._entries.popitem(last=False)
+            self._used -= freed

@@ -5,14 +5,13 @@ from typing import Final
 from msgspec.structs import replace
 
 from podplace.admission.answer import ALLOWED, Answer, answer
-from podplace.admission.record import own_template, with_record
-from podplace.admission.review import Request, read_object
-from podplace.admission.situation import Situation
+from podplace.admission.review import NamespaceView, Request, read_object
 from podplace.edits import diff
 from podplace.kinds.builtin import read_builtin
 from podplace.kinds.workload import Workload
 from podplace.kube.objects import METADATA, require_shape
 from podplace.merge import check_fence, merge
+from podplace.merge.record import own_template, with_record
 from podplace.policy.context import Sender
 from podplace.results import Finding, Object, PodplaceError, Severity
 
@@ -25,15 +24,15 @@ _PLACEMENT_KEPT: Final = Finding(
 )
 
 
-def place_daemon_set(request: Request, situation: Situation) -> Answer:
+def place_daemon_set(request: Request, view: NamespaceView) -> Answer:
     daemon_set, stored = read_object(request.object), _stored_template(request)
     template = _template(daemon_set)
     if template == stored:
         return ALLOWED
     workload = _workload(daemon_set, request)
     own = own_template(template)
-    context = situation.context(Sender.ANYONE)
-    outcome = merge(replace(workload, spec=own["spec"]), situation.known_policies(), context)
+    context = view.context(Sender.ANYONE)
+    outcome = merge(replace(workload, spec=own["spec"]), view.known_policies(), context)
     placed, findings = with_record(own, outcome), outcome.findings
     if stored and own == own_template(stored) and placed != stored:
         # The same manifest again, as `kubectl apply` sends it: that must not start a rollout.
@@ -41,12 +40,12 @@ def place_daemon_set(request: Request, situation: Situation) -> Answer:
     return answer(findings, tuple(diff(template, placed, _TEMPLATE_PATH)))
 
 
-def check_daemon_set(request: Request, situation: Situation) -> Answer:
+def check_daemon_set(request: Request, view: NamespaceView) -> Answer:
     daemon_set = read_object(request.object)
     if _template(daemon_set) == _stored_template(request):
         return ALLOWED
-    context = situation.context(Sender.ANYONE)
-    return answer(check_fence(_workload(daemon_set, request), situation.known_policies(), context))
+    context = view.context(Sender.ANYONE)
+    return answer(check_fence(_workload(daemon_set, request), view.known_policies(), context))
 
 
 def _stored_template(request: Request) -> Object | None:

@@ -6,11 +6,15 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from podplace.admission.answer import ALLOWED, Answer, answer
-from podplace.admission.cache import AnswerCache
-from podplace.admission.review import Metadata, Pod, Request, read_pod
-from podplace.admission.sender import sender_of
-from podplace.admission.situation import Situation
+from podplace.admission.answer import ALLOWED, Answer, AnswerCache, answer
+from podplace.admission.review import (
+    NamespaceView,
+    Request,
+    ReviewedMetadata,
+    ReviewedPod,
+    read_pod,
+    sender_of,
+)
 from podplace.kinds.builtin import read_builtin
 from podplace.kinds.workload import SKIP_LABEL, Workload
 from podplace.kube.keys import CONTROLLER_LABELS, POLICIES_ANNOTATION
@@ -21,7 +25,7 @@ from podplace.policy.context import Context
 from podplace.policy.policy import Rule
 from podplace.results import Edit, PodplaceError
 
-_NO_METADATA: Final = Metadata()
+_NO_METADATA: Final = ReviewedMetadata()
 
 
 class _Subject(Struct, frozen=True, gc=False):
@@ -35,7 +39,7 @@ class _Subject(Struct, frozen=True, gc=False):
         return "this pod"
 
 
-def place_pod(request: Request, situation: Situation, cache: AnswerCache) -> Answer:
+def place_pod(request: Request, view: NamespaceView, cache: AnswerCache) -> Answer:
     """Pods differ mostly in what the merge never reads, so one answer serves many."""
     pod = read_pod(request.object)
     metadata = pod.metadata or _NO_METADATA
@@ -44,10 +48,8 @@ def place_pod(request: Request, situation: Situation, cache: AnswerCache) -> Ans
         identities = identities_of(owner.kind, owner.name, labels)
     else:
         identities = identities_of("Pod", metadata.name or metadata.generate_name or "", labels)
-    context = situation.context(sender_of(request.user_info))
-    rules = situation.known_policies().select(
-        _Subject(request.namespace, identities, labels), context
-    )
+    context = view.context(sender_of(request.user_info))
+    rules = view.known_policies().select(_Subject(request.namespace, identities, labels), context)
     if not rules:
         return ALLOWED
 
@@ -75,14 +77,14 @@ def _labels_read(labels: dict[str, str], rules: tuple[Rule, ...]) -> object:
     return labels.get(SKIP_LABEL)
 
 
-def _place(pod: Pod, namespace: str, rules: tuple[Rule, ...], context: Context) -> Answer:
+def _place(pod: ReviewedPod, namespace: str, rules: tuple[Rule, ...], context: Context) -> Answer:
     outcome = merge_rules(_workload(pod, namespace), rules, context)
     if not outcome.edits:
         return answer(outcome.findings)
     return answer(outcome.findings, (*outcome.edits, _annotate(pod, ",".join(outcome.applied))))
 
 
-def _annotate(pod: Pod, applied: str) -> Edit:
+def _annotate(pod: ReviewedPod, applied: str) -> Edit:
     if pod.metadata is None:
         return Edit("set", ("metadata",), {"annotations": {POLICIES_ANNOTATION: applied}})
     if pod.metadata.annotations is None:
@@ -90,13 +92,13 @@ def _annotate(pod: Pod, applied: str) -> Edit:
     return Edit("set", ("metadata", "annotations", POLICIES_ANNOTATION), applied)
 
 
-def check_new_pod(request: Request, situation: Situation) -> Answer:
+def check_new_pod(request: Request, view: NamespaceView) -> Answer:
     workload = _workload(read_pod(request.object), request.namespace)
-    context = situation.context(sender_of(request.user_info))
-    return answer(check_fence(workload, situation.known_policies(), context))
+    context = view.context(sender_of(request.user_info))
+    return answer(check_fence(workload, view.known_policies(), context))
 
 
-def check_changed_pod(request: Request, situation: Situation) -> Answer:
+def check_changed_pod(request: Request, view: NamespaceView) -> Answer:
     """Only new tolerations are judged: a pod that is older than the fence can still be updated.
 
     No other update can widen where a pod may run. Even a gated pod can only be narrowed.
@@ -107,13 +109,13 @@ def check_changed_pod(request: Request, situation: Situation) -> Answer:
     added = [t for t in workload.spec.get("tolerations") or () if Toleration.of(t) not in had]
     if not added:
         return ALLOWED
-    context = situation.context(sender_of(request.user_info))
+    context = view.context(sender_of(request.user_info))
     additions = replace(workload, spec={"tolerations": added})
-    denials = check_fence(additions, situation.known_policies(), context)
+    denials = check_fence(additions, view.known_policies(), context)
     return answer(denial for denial in denials if denial.code == "fence-toleration")
 
 
-def _workload(pod: Pod, namespace: str) -> Workload:
+def _workload(pod: ReviewedPod, namespace: str) -> Workload:
     if (workload := read_builtin(pod.to_object(), namespace)) is None:
         raise PodplaceError("the pod has no spec")
     return workload

@@ -1,11 +1,21 @@
-"""An AdmissionReview as the API server sends it. Of a pod, only what placement needs is decoded."""
+"""An AdmissionReview as the API server sends it, and what the server knows of its namespace."""
 
+from collections.abc import Mapping
 from typing import Annotated, Final, Literal
 
 import msgspec
 from msgspec import Meta, Raw, Struct, field
 
 from podplace.kube.keys import MIRROR_ANNOTATION, POLICIES_ANNOTATION
+from podplace.policy.context import (
+    DAEMON_SET_CONTROLLERS,
+    NODE_GROUP,
+    NODE_USER_PREFIX,
+    Context,
+    Sender,
+    SystemNamespaces,
+)
+from podplace.policy.selection import Policies
 from podplace.results import Object, PodplaceError
 
 _UNSET: Final = Raw()
@@ -19,7 +29,7 @@ class _Part(Struct, frozen=True, rename="camel", omit_defaults=True, gc=False):
     pass
 
 
-class Owner(_Part, frozen=True):
+class ReviewedOwner(_Part, frozen=True):
     kind: str = ""
     name: str = ""
     controller: bool | None = None
@@ -30,22 +40,22 @@ class Annotations(_Part, frozen=True):
     mirror: str | None = field(default=None, name=MIRROR_ANNOTATION)
 
 
-class Metadata(_Part, frozen=True):
+class ReviewedMetadata(_Part, frozen=True):
     name: str | None = None
     generate_name: str | None = None
     labels: dict[str, str] | None = None
     annotations: Annotations | None = None
-    owner_references: list[Owner] | None = None
+    owner_references: list[ReviewedOwner] | None = None
 
     @property
-    def controller(self) -> Owner | None:
+    def controller(self) -> ReviewedOwner | None:
         for owner in self.owner_references or ():
             if owner.controller:
                 return owner
         return None
 
 
-class PodSpec(_Part, frozen=True):
+class ReviewedSpec(_Part, frozen=True):
     """Every field that the merge reads, left as JSON text."""
 
     node_selector: Raw = _UNSET
@@ -57,9 +67,9 @@ class PodSpec(_Part, frozen=True):
     runtime_class_name: Raw = _UNSET
 
 
-class Pod(_Part, frozen=True):
-    metadata: Metadata | None = None
-    spec: PodSpec | None = None
+class ReviewedPod(_Part, frozen=True):
+    metadata: ReviewedMetadata | None = None
+    spec: ReviewedSpec | None = None
 
     def to_object(self) -> Object:
         parts: Object = msgspec.json.decode(msgspec.json.encode(self))
@@ -99,7 +109,7 @@ class _Review(_Part, frozen=True):
 
 
 _decode_review: Final = msgspec.json.Decoder(_Review).decode
-read_pod: Final = msgspec.json.Decoder(Pod).decode
+read_pod: Final = msgspec.json.Decoder(ReviewedPod).decode
 read_object: Final = msgspec.json.Decoder(Object).decode
 
 
@@ -108,3 +118,38 @@ def read_review(body: bytes | bytearray) -> Request:
         return _decode_review(body).request
     except (ValueError, RecursionError) as error:
         raise MalformedReviewError(f"expected an AdmissionReview: {error}") from None
+
+
+def sender_of(user: User) -> Sender:
+    if user.username in DAEMON_SET_CONTROLLERS:
+        return Sender.DAEMON_SET_CONTROLLER
+    if user.username.startswith(NODE_USER_PREFIX) and NODE_GROUP in (user.groups or ()):
+        return Sender.NODE
+    return Sender.ANYONE
+
+
+class NamespaceView(Struct, frozen=True):
+    """The policies in force, and what is known of the review's namespace.
+
+    `fence_error` says why the fence that the namespace's annotations may ask for is not known.
+    """
+
+    policies: Policies
+    system: SystemNamespaces = SystemNamespaces()
+    namespace_labels: Mapping[str, str] | None = None
+    fence_error: str | None = None
+
+    def context(self, sender: Sender) -> Context:
+        return Context(self.namespace_labels, sender, self.system)
+
+    def known_policies(self) -> Policies:
+        """The policies, unless one of them is missing."""
+        if self.fence_error:
+            raise PodplaceError(self.fence_error)
+        return self.policies
+
+    def may_be_fenced(self, namespace: str) -> bool:
+        """In doubt, it is."""
+        return bool(self.fence_error) or self.policies.may_fence(
+            namespace, self.context(Sender.ANYONE)
+        )

@@ -1,24 +1,29 @@
-"""Send each review to its judge, and answer even when that fails."""
+"""Send each review to its handler, and answer even when that fails."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from enum import StrEnum
+from http import HTTPStatus
 from typing import Final, TypeAlias
 
 import msgspec
 from msgspec.structs import replace
 
-from podplace.admission.answer import ALLOWED, Answer, Result, answer
-from podplace.admission.cache import AnswerCache
+from podplace.admission.answer import ALLOWED, Answer, AnswerCache, Result, answer
 from podplace.admission.daemon_sets import check_daemon_set, place_daemon_set
 from podplace.admission.pods import check_changed_pod, check_new_pod, place_pod
-from podplace.admission.policies import check_policy
-from podplace.admission.review import GroupKind, Request, read_pod
-from podplace.admission.sender import sender_of
-from podplace.admission.situation import Situation
+from podplace.admission.review import (
+    GroupKind,
+    NamespaceView,
+    Request,
+    read_object,
+    read_pod,
+    sender_of,
+)
 from podplace.policy import model
 from podplace.policy.context import Sender
-from podplace.results import Finding, PodplaceError, Severity
+from podplace.policy.policy import read_policy, with_applied_nulls
+from podplace.results import Finding, InputError, PodplaceError, Severity
 
 POD: Final = GroupKind("", "Pod")
 DAEMON_SET: Final = GroupKind("apps", "DaemonSet")
@@ -27,7 +32,7 @@ POLICY_KINDS: Final = (
     GroupKind(model.GROUP, model.NAMESPACED_KIND),
 )
 
-_Judge: TypeAlias = Callable[[Request, Situation], Answer]
+_Handler: TypeAlias = Callable[[Request, NamespaceView], Answer]
 
 
 class Phase(StrEnum):
@@ -42,25 +47,25 @@ class Reviewer:
         self._on_crash = on_crash
         self._cache = AnswerCache()
         self._cached_for: object = None
-        self._judges: dict[tuple[Phase, GroupKind, str], _Judge] = {
+        self._handlers: dict[tuple[Phase, GroupKind, str], _Handler] = {
             (Phase.MUTATE, POD, "CREATE"): self._place_pod,
             (Phase.VALIDATE, POD, "CREATE"): check_new_pod,
             (Phase.VALIDATE, POD, "UPDATE"): check_changed_pod,
         }
         for operation in ("CREATE", "UPDATE"):
-            self._judges[Phase.MUTATE, DAEMON_SET, operation] = place_daemon_set
-            self._judges[Phase.VALIDATE, DAEMON_SET, operation] = check_daemon_set
+            self._handlers[Phase.MUTATE, DAEMON_SET, operation] = place_daemon_set
+            self._handlers[Phase.VALIDATE, DAEMON_SET, operation] = check_daemon_set
             # In both phases, since between them the CRD's schema would refuse it less clearly.
             for key in ((phase, kind, operation) for phase in Phase for kind in POLICY_KINDS):
-                self._judges[key] = lambda request, _: check_policy(request)
+                self._handlers[key] = _check_policy
 
-    def review(self, phase: Phase, request: Request, situation: Situation) -> Answer:
+    def review(self, phase: Phase, request: Request, view: NamespaceView) -> Answer:
         """Never raises."""
-        judge = self._judges.get((phase, request.kind, request.operation))
-        if judge is None or request.sub_resource:
+        handler = self._handlers.get((phase, request.kind, request.operation))
+        if handler is None or request.sub_resource:
             return ALLOWED
         try:
-            return judge(request, situation)
+            return handler(request, view)
         except PodplaceError as error:
             reason = str(error).replace("\n", "; ")
         except (msgspec.DecodeError, RecursionError) as error:
@@ -68,18 +73,36 @@ class Reviewer:
         except Exception as error:
             self._on_crash(error)
             reason = f"podplace failed ({type(error).__name__}); its log says where"
-        return _failure(phase, request, situation, reason)
+        return _failure(phase, request, view, reason)
 
-    def _place_pod(self, request: Request, situation: Situation) -> Answer:
-        if situation.policies is not self._cached_for:  # Or the cache keeps old policies alive.
-            self._cache, self._cached_for = AnswerCache(), situation.policies
-        return place_pod(request, situation, self._cache)
+    def _place_pod(self, request: Request, view: NamespaceView) -> Answer:
+        if view.policies is not self._cached_for:  # Or the cache keeps old policies alive.
+            self._cache, self._cached_for = AnswerCache(), view.policies
+        return place_pod(request, view, self._cache)
 
 
-def _failure(phase: Phase, request: Request, situation: Situation, reason: str) -> Answer:
+def _check_policy(request: Request, _: NamespaceView) -> Answer:
+    """Refuse a bad policy, with the messages that `podplace validate` gives."""
+    resource = with_applied_nulls(read_object(request.object))
+    # A stored policy that is invalid can still lose its finalizers.
+    if request.operation == "UPDATE" and (
+        resource.get("spec") == with_applied_nulls(read_object(request.old_object)).get("spec")
+    ):
+        return ALLOWED
+    # The API server checks the metadata, and may know fields of it that podplace does not.
+    metadata = {"name": request.name} if request.name else {}
+    try:
+        policy = read_policy({**resource, "metadata": metadata}, "policy", request.namespace)
+    except InputError as error:
+        denials = (Finding(Severity.DENIAL, "invalid-policy", str(p)) for p in error.problems)
+        return answer(denials, refusal=HTTPStatus.BAD_REQUEST)
+    return answer(Finding(Severity.WARNING, "risky-policy", text) for text in policy.warnings())
+
+
+def _failure(phase: Phase, request: Request, view: NamespaceView, reason: str) -> Answer:
     if request.kind in POLICY_KINDS:
         message = f"the policy cannot be checked: {reason}"
-    elif situation.may_be_fenced(request.namespace) and not _is_exempt(request):
+    elif view.may_be_fenced(request.namespace) and not _is_exempt(request):
         message = f"it cannot be checked against the fence of {request.namespace}: {reason}"
     else:
         # In the second phase there is no fence to check, and the first has said all there is.

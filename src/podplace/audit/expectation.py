@@ -12,9 +12,8 @@ from podplace.kube.spread import spread_key, spread_settings_differ
 from podplace.kube.terms import Expression, describe_terms, read_term, term_matches
 from podplace.kube.tolerations import Taint, Toleration, read_tolerations
 from podplace.merge import Outcome, Status
-from podplace.merge.describing import describe, field_of
 from podplace.merge.draft import Draft
-from podplace.policy.placement import Item, Removal, Requirement
+from podplace.policy.placement import Item, Removal, Requirement, describe, field_of
 from podplace.results import Object
 
 _IN_EFFECT: Final = (Status.ADDED, Status.PRESENT, Status.OVERRODE, Status.REMOVED)

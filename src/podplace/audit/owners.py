@@ -6,8 +6,8 @@ from typing import Final, NamedTuple
 import msgspec
 from msgspec import Raw, Struct
 
-from podplace.admission.record import own_template
 from podplace.audit.pods import OwnerReference, Placing, Placings, Spec, controller_among
+from podplace.merge.record import own_template
 from podplace.sources.cluster import Resource, resources
 
 OWNER_RESOURCES: Final[dict[tuple[str, str], Resource]] = {

@@ -6,7 +6,7 @@ The API server evaluates it itself, so what it lets past gets past while podplac
 from collections.abc import Iterable, Sequence
 from typing import Final
 
-from podplace.cel.text import among, literal
+from podplace.cel.syntax import among, literal
 from podplace.policy.context import (
     DAEMON_SET_CONTROLLERS,
     NODE_GROUP,

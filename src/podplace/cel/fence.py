@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from podplace.cel.affinity import plan_variables
 from podplace.cel.bounds import Bounds
 from podplace.cel.logic import implies, logic_variables
-from podplace.cel.requirements import plan_variables
-from podplace.cel.rules import policy_variables, toleration_data
+from podplace.cel.policy_data import policy_variables, toleration_data
 from podplace.cel.scope import gathered, other_os_message, scope_variables
 from podplace.cel.subject import SUBJECT, read_tolerations
-from podplace.cel.text import Variable, flatten, literal
+from podplace.cel.syntax import Variable, flatten, literal
 from podplace.cel.tolerations import covers
 from podplace.merge.fence import ALWAYS_ALLOWED
 from podplace.policy.context import SystemNamespaces

@@ -7,9 +7,9 @@ a term can be satisfied if no label is left without a value.
 
 from collections.abc import Iterator, Sequence
 
-from podplace.cel.rules import key_of
+from podplace.cel.policy_data import key_of
 from podplace.cel.subject import FIELD_MARK, selector_term
-from podplace.cel.text import Variable, choose, distinct, let, literal
+from podplace.cel.syntax import Variable, choose, distinct, let, literal
 from podplace.kube.keys import OS_LABELS
 from podplace.policy.policy import Policy
 

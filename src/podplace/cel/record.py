@@ -6,9 +6,9 @@ required terms and the tolerations, each before and after, and then the other te
 
 from collections.abc import Iterator
 
-from podplace.cel.affinity_terms import fingerprint
+from podplace.cel.affinity import fingerprint
 from podplace.cel.subject import expression, toleration
-from podplace.cel.text import Variable, choose, let, literal
+from podplace.cel.syntax import Variable, choose, let, literal
 
 _HAS_NONE = "size(variables.record) == 0"
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from podplace.cel.affinity import action, conflict
 from podplace.cel.bounds import Bounds
-from podplace.cel.requirements import action, conflict
 from podplace.cel.scope import gathered
-from podplace.cel.text import Variable, let, literal, record
+from podplace.cel.syntax import Variable, let, literal, record
 from podplace.kube.spread import SPREAD_DEFAULTS
 
 _HAS_ITS_KEY = 'own.topologyKey + "|" + own.whenUnsatisfiable == claim.part.key'

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from podplace.cel.text import Variable, choose, let, record, sparse
+from podplace.cel.syntax import Variable, choose, let, record, sparse
 from podplace.kube.keys import REQUIRED
 
 FIELD_MARK: Final = "@"

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from podplace.cel.affinity import action, conflict
 from podplace.cel.bounds import Bounds
-from podplace.cel.requirements import action, conflict
-from podplace.cel.rules import toleration_data
+from podplace.cel.policy_data import toleration_data
 from podplace.cel.scope import gathered
-from podplace.cel.text import Variable, choose, fold, let, literal, record
+from podplace.cel.syntax import Variable, choose, fold, let, literal, record
 from podplace.kube.tolerations import DEFAULT_TOLERATIONS
 
 _DEFAULT_IDS = literal([toleration_data(each)["id"] for each in DEFAULT_TOLERATIONS])

@@ -1,7 +1,7 @@
 """Data goes to stdout, and everything else to stderr."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, Final
 
@@ -57,3 +57,21 @@ def reporting_errors() -> Iterator[None]:
         messages = error.problems if isinstance(error, InputError) else [error]
         tell(*(f"error: {message}" for message in messages))
         sys.exit(COULD_NOT_RUN)
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Callable[[int, int | None], None]]:
+    """A progress bar, shown only if stderr is a terminal.
+
+    It yields a function that takes how many are done, and of how many if that is known.
+    """
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress
+
+    columns = (description, BarColumn(), MofNCompleteColumn())
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(description, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,26 +1,30 @@
-"""Flags that several commands share."""
+"""Flags that commands share: for the policy, the inputs, custom resources and the cluster."""
 
 import functools
 import os
 import sys
-from collections.abc import Callable, Sequence
-from typing import Any, Final, get_args
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TYPE_CHECKING, Any, Final, TypeVar, get_args
 
 import click
 from msgspec import Struct
 
 from podplace.cli.console import tell
-from podplace.documents import Source, read_sources
+from podplace.documents import Document, Source, parse, read_sources
 from podplace.kube.formats import namespace_problem
-from podplace.policy.flags import policy_from_flags
-from podplace.policy.loading import load_policies
+from podplace.policy.inputs import load_policies, policy_from_flags
 from podplace.policy.model import Preset
 from podplace.policy.selection import Policies
 from podplace.results import PodplaceError
+from podplace.sources.inventory import Kinds
+
+if TYPE_CHECKING:
+    from podplace.sources.cluster import Client
 
 POLICY_VARIABLE: Final = "PODPLACE_POLICY"
 
 Command = Callable[..., None]
+T = TypeVar("T")
 
 
 class PolicyOptions(Struct, frozen=True):
@@ -115,10 +119,13 @@ def policy_options(command: Command) -> Command:
         names = ("paths_of_policies", "pools", "presets", "node_selectors", "tolerations")
         command(policy=PolicyOptions(*(options.pop(name) for name in names)), **options)
 
-    decorated: Command = with_policy
-    for option in reversed(_POLICY_OPTIONS):
-        decorated = option(decorated)
-    return decorated
+    return _with_flags(with_policy, _POLICY_OPTIONS)
+
+
+def _with_flags(command: Command, flags: Sequence[Callable[[Command], Command]]) -> Command:
+    for flag in reversed(flags):
+        command = flag(command)
+    return command
 
 
 def valid_namespace(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
@@ -137,3 +144,99 @@ namespace_option = click.option(
 paths_argument = click.argument(
     "paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False)
 )
+
+
+_KIND_OPTIONS: Final = (
+    click.option(
+        "--crds",
+        multiple=True,
+        type=click.Path(readable=False),
+        help="CRDs whose schemas show where custom resources keep placement. Repeatable.",
+    ),
+    click.option(
+        "--adapters",
+        multiple=True,
+        type=click.Path(readable=False),
+        help="A file or folder of your own PlacementAdapters. Repeatable.",
+    ),
+    click.option("--no-shipped-adapters", is_flag=True, help="Leave out podplace's own adapters."),
+)
+
+
+def kind_options(command: Command) -> Command:
+    """Adds the flags for custom resources, and passes them as `kinds: Kinds`."""
+
+    @functools.wraps(command)
+    def with_kinds(
+        crds: Sequence[str], adapters: Sequence[str], no_shipped_adapters: bool, **options: Any
+    ) -> None:
+        command(kinds=Kinds(_read(crds), _read(adapters), not no_shipped_adapters), **options)
+
+    return _with_flags(with_kinds, _KIND_OPTIONS)
+
+
+def _read(paths: Sequence[str]) -> list[Document]:
+    sources = read_inputs(paths) if paths else []
+    return [document for source in sources for document in parse(source)]
+
+
+class ClusterOptions(Struct, frozen=True):
+    kubeconfig: str | None = None
+    context: str | None = None
+    namespace: str | None = None
+    all_namespaces: bool = False
+
+    def run(self, job: Callable[["Client"], Awaitable[T]]) -> T:
+        """Connect, and wait for the job."""
+        import asyncio
+
+        from podplace.sources.cluster import connect
+
+        async def connected() -> T:
+            async with connect(self.kubeconfig, self.context) as client:
+                return await job(client)
+
+        return asyncio.run(connected())
+
+    def scope(self, client: "Client") -> str | None:
+        """The namespace to look in, or None for all. As in kubectl, -A wins over -n."""
+        return None if self.all_namespaces else self.namespace or client.namespace
+
+
+_KUBECONFIG: Final = click.option(
+    "--kubeconfig",
+    type=click.Path(readable=False),
+    help="The kubeconfig file. Default: $KUBECONFIG, ~/.kube/config or the pod's service account.",
+)
+_CONTEXT: Final = click.option("--context", metavar="NAME", help="The kubeconfig context to use.")
+_NAMESPACE: Final = click.option(
+    "-n",
+    "--namespace",
+    metavar="NAME",
+    callback=valid_namespace,
+    help="The namespace. Default in a cluster: the context's.",
+)
+_ALL_NAMESPACES: Final = click.option(
+    "-A", "--all-namespaces", is_flag=True, help="Look in every namespace."
+)
+
+
+def cluster_options(
+    *, namespace: bool = True, all_namespaces: bool = True
+) -> Callable[[Command], Command]:
+    """Adds --kubeconfig, --context, -n and -A, and passes them as `cluster: ClusterOptions`."""
+    flags = {"kubeconfig": _KUBECONFIG, "context": _CONTEXT}
+    if namespace:
+        flags["namespace"] = _NAMESPACE
+    if all_namespaces:
+        flags["all_namespaces"] = _ALL_NAMESPACES
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_cluster(**options: Any) -> None:
+            cluster = ClusterOptions(**{name: options.pop(name) for name in flags})
+            command(cluster=cluster, **options)
+
+        return _with_flags(with_cluster, list(flags.values()))
+
+    return decorate

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, Final
 
-from podplace.dialects.imported import Imported
+from podplace.dialects import Imported
 from podplace.documents import to_yaml
 from podplace.edits import value_at, with_value
 from podplace.kinds.fields import translate

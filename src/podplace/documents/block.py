@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from podplace.documents import block_spans as spans
 from podplace.documents import lines
-from podplace.documents.emit import (
+from podplace.documents.emitter import (
     Style,
     after_dash,
     after_key,
@@ -13,30 +12,39 @@ from podplace.documents.emit import (
     indented,
     is_block,
 )
-from podplace.documents.nodes import Form, Node
+from podplace.documents.layout import (
+    content_end,
+    ends_in_block_scalar,
+    entry_column,
+    entry_start,
+    head_end,
+    indicator_end,
+    past_inner_comments,
+)
+from podplace.documents.lines import Reshape, Splices
 from podplace.documents.scalars import quote
-from podplace.documents.splices import Reshape, Splices
+from podplace.documents.tree import Form, SyntaxNode
 
 
 class BlockEditor:
-    def __init__(self, splices: Splices, node: Node, style: Style) -> None:
+    def __init__(self, splices: Splices, node: SyntaxNode, style: Style) -> None:
         self._splices = splices
         self._text = splices.text
         self._node = node
         self._style = style
-        self._column = spans.entry_column(self._text, node)
+        self._column = entry_column(self._text, node)
 
     def replace(self, index: int, value: Any) -> None:
         """Give an entry another value, and keep the comments beside the old one."""
         text, old = self._text, self._node.children[index]
         head, body = self._write(old, value)
-        indicator = spans.indicator_end(text, self._node, index)
+        indicator = indicator_end(text, self._node, index)
         if indicator is None:
             below = lines.next_line(text, self._node.keys[index].end)
             self._insert(below, [f": {head}".rstrip(), *body])
             return
         gap = " " if self._node.keys else " " * (self._style.dash_width - 1)
-        end = spans.content_end(text, old)
+        end = content_end(text, old)
         below = lines.next_line(text, end)
         if old.start > lines.line_end(text, indicator):
             self._splices.insert(indicator, head and gap + head)
@@ -47,7 +55,7 @@ class BlockEditor:
         else:
             if old.start > indicator and not body:
                 gap = text[indicator : old.start]
-            self._splices.replace(indicator, spans.head_end(text, old), head and gap + head)
+            self._splices.replace(indicator, head_end(text, old), head and gap + head)
             self._splices.delete(lines.next_line(text, indicator), below)
         self._insert(below, body)
 
@@ -63,7 +71,7 @@ class BlockEditor:
             if index not in change.dropped:
                 continue
             if index and index - 1 not in change.dropped:
-                after_block_scalar = spans.ends_in_block_scalar(self._node.children[index - 1])
+                after_block_scalar = ends_in_block_scalar(self._node.children[index - 1])
             end = self._end(index)
             if after_block_scalar:  # It would take the blank lines for its own.
                 end = lines.skip(lines.BLANK_LINES, self._text, end)
@@ -97,7 +105,7 @@ class BlockEditor:
             self._splices.replace(start, end if new else self._start(first), new.lstrip(" "))
         return change.without(dropped=range(first), added=first)
 
-    def _write(self, old: Node, value: Any) -> tuple[str, list[str]]:
+    def _write(self, old: SyntaxNode, value: Any) -> tuple[str, list[str]]:
         """A new value, in the old one's brackets or quotes if it had any."""
         if old.form is Form.FLOW and old.children and is_block(value):
             return flow_text(value, self._style), []
@@ -109,14 +117,14 @@ class BlockEditor:
         return (after_key if self._node.keys else after_dash)(value, self._style)
 
     def _start(self, index: int) -> int:
-        return spans.entry_start(self._text, self._node, index)
+        return entry_start(self._text, self._node, index)
 
     def _line_start(self, index: int) -> int:
         return lines.line_start(self._text, self._start(index))
 
     def _end(self, index: int) -> int:
         """Comments that are indented under an entry count as part of it."""
-        return spans.past_inner_comments(self._text, self._node.children[index], self._column)
+        return past_inner_comments(self._text, self._node.children[index], self._column)
 
     def _insert(self, offset: int, new: list[str]) -> None:
         previous_line = lines.line_start(self._text, max(offset - 2, 0))

@@ -6,14 +6,12 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
-from podplace.documents.hints import with_hint
+from podplace.documents.files import Source
 from podplace.documents.json_reader import read_json
 from podplace.documents.lines import BREAK
-from podplace.documents.nodes import MERGE, Form, Node, TextError, Tree, descend
-from podplace.documents.skim import skim
-from podplace.documents.sources import Source
-from podplace.documents.yaml_reader import read_yaml
-from podplace.documents.yaml_values import read_value
+from podplace.documents.tree import MERGE, Form, SyntaxNode, TextError, Tree, descend
+from podplace.documents.yaml_reader import read_yaml, with_hint
+from podplace.documents.yaml_shortcuts import read_value, skim
 from podplace.results import FieldPath, Location
 
 
@@ -134,7 +132,7 @@ def terminated(text: str) -> str:
     return text + (first_break[0] if first_break else "\n")
 
 
-def _duplicates(node: Node, path: FieldPath) -> Iterator[tuple[FieldPath, int]]:
+def _duplicates(node: SyntaxNode, path: FieldPath) -> Iterator[tuple[FieldPath, int]]:
     seen = set()
     for index, child in enumerate(node.children):
         step = node.keys[index].value if node.keys else index

@@ -6,15 +6,15 @@ from typing import Any
 from msgspec.structs import replace
 
 from podplace.documents import lines
-from podplace.documents.emit import Style, flow_entries, flow_lines
-from podplace.documents.nodes import Node
-from podplace.documents.splices import Reshape, Splices
+from podplace.documents.emitter import Style, flow_entries, flow_lines
+from podplace.documents.lines import Reshape, Splices
+from podplace.documents.tree import SyntaxNode
 
 _BLANKS = re.compile(r"[ \t]*")
 
 
 class FlowEditor:
-    def __init__(self, splices: Splices, node: Node, style: Style) -> None:
+    def __init__(self, splices: Splices, node: SyntaxNode, style: Style) -> None:
         self._splices = splices
         self._text = splices.text
         self._node = node

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 from podplace.documents import limits
 from podplace.documents.lines import skip
-from podplace.documents.nodes import Form, Node, TextError, Tree
 from podplace.documents.scalars import read_float
+from podplace.documents.tree import Form, SyntaxNode, TextError, Tree
 
 _SPACE = re.compile(r"[ \t\r\n]*")
 _SEPARATORS = re.compile(r"[ \t\r\n,:]*")
@@ -61,17 +61,17 @@ def read_json(text: str) -> Tree:
     return Tree(_node(text, skip(_SPACE, text, 0)))
 
 
-def _node(text: str, start: int) -> Node:
+def _node(text: str, start: int) -> SyntaxNode:
     if text[start] not in "{[":
         value, end = _DECODER.raw_decode(text, start)
-        return Node(Form.SCALAR, start, end, value)
+        return SyntaxNode(Form.SCALAR, start, end, value)
     nodes = []
     offset = skip(_SPACE, text, start + 1)
     while text[offset] not in "}]":
         nodes.append(_node(text, offset))
         offset = skip(_SEPARATORS, text, nodes[-1].end)
     if text[start] == "[":
-        return Node(Form.FLOW, start, offset + 1, [node.value for node in nodes], nodes)
+        return SyntaxNode(Form.FLOW, start, offset + 1, [node.value for node in nodes], nodes)
     keys, children = nodes[::2], nodes[1::2]
     mapping = {key.value: child.value for key, child in zip(keys, children, strict=True)}
-    return Node(Form.FLOW, start, offset + 1, mapping, children, keys)
+    return SyntaxNode(Form.FLOW, start, offset + 1, mapping, children, keys)

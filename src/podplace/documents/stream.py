@@ -11,11 +11,11 @@ import msgspec
 
 from podplace.documents import limits
 from podplace.documents.document import Document, JsonDocument
+from podplace.documents.files import Source
 from podplace.documents.json_reader import split_json
 from podplace.documents.lines import count_breaks
-from podplace.documents.nodes import TextError
 from podplace.documents.scalars import read_float
-from podplace.documents.sources import Source
+from podplace.documents.tree import TextError
 from podplace.results import InputError
 
 _MARKER = re.compile(rb"---(?<![^\r\n]---)([^\r\n]*)(?:\r\n?|\n)?")

@@ -4,6 +4,7 @@ libyaml is the ancestor of kubectl's parser, so the two agree on syntax. PyYAML'
 of no use here: it forgets where aliases are, and overflows the C stack on deep nesting.
 """
 
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -12,13 +13,24 @@ from msgspec import Struct
 from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, SequenceEndEvent
 
 from podplace.documents import limits
-from podplace.documents.hints import explain
-from podplace.documents.nodes import MERGE, Form, Node, TextError, Tree
+from podplace.documents.lines import line_end, line_start
 from podplace.documents.scalars import key_text, read_plain, read_tagged
+from podplace.documents.tree import MERGE, Form, SyntaxNode, TextError, Tree
 from podplace.results import PodplaceError
 
 _MERGE_TAG = "tag:yaml.org,2002:merge"
 _SCALAR = Form.SCALAR  # Looking up an enum's member is slow, and most nodes are scalars.
+_MAX_HINTED_LINE = 500
+_HINTS = (
+    (r"^(<{7}|={7}|>{7})", "this looks like an unresolved merge conflict"),
+    (r"^[^'\"#]*\{\{", "{{ }} looks like an unrendered template: pipe in `helm template`'s output"),
+    (r"^[ -]*\t", "YAML is indented with spaces, not tabs"),
+    ("^```", "remove the Markdown fence around the manifest"),
+    (r"^\s*//", "neither JSON nor YAML has // comments"),
+    ("^[ -]*\xa0|:\xa0|\xa0:", "the line has a no-break space: replace it with a plain one"),
+    (r"\".*\\'", "in double quotes, write ' without a backslash"),
+    ("\ufeff", "the line has a byte-order mark: were two files joined without ---?"),
+)
 
 
 def new_parser(text: str | bytes) -> Any:
@@ -35,7 +47,7 @@ def read_yaml(text: str) -> Tree:
     try:
         parser = new_parser(text)
         if isinstance(parser.get_event(), yaml.StreamEndEvent):
-            return Tree(Node(Form.SCALAR, 0, 0, None))
+            return Tree(SyntaxNode(Form.SCALAR, 0, 0, None))
         composer = _Composer(parser.get_event)
         root = composer.node(parser.get_event(), 0)
         ending = parser.get_event()
@@ -43,14 +55,14 @@ def read_yaml(text: str) -> Tree:
             message = "a second document starts here: put --- on a line of its own"
             raise TextError(message, ending.end_mark.index)
     except (yaml.MarkedYAMLError, yaml.reader.ReaderError) as error:
-        raise explain(error, text) from None
+        raise _explain(error, text) from None
     return Tree(root, has_aliases=composer.aliased_text > 0)
 
 
 class _Anchor(Struct):
     """An anchored value, with its size and levels of nesting once its own aliases are expanded."""
 
-    node: Node | None = None
+    node: SyntaxNode | None = None
     size: int = 0
     levels: int = 0
 
@@ -62,14 +74,16 @@ class _Composer:
         self._anchors: dict[str, _Anchor] = {}
         self._deepest = 0
 
-    def node(self, event: Any, depth: int) -> Node:
+    def node(self, event: Any, depth: int) -> SyntaxNode:
         """The value that starts with `event`, inside `depth` collections."""
         kind = type(event)
         if event.anchor:
             return (self._alias if kind is AliasEvent else self._anchored)(event, depth)
         if kind is ScalarEvent:
             form = Form.BLOCK_SCALAR if event.style in ("|", ">") else _SCALAR
-            return Node(form, event.start_mark.index, event.end_mark.index, self._scalar(event))
+            return SyntaxNode(
+                form, event.start_mark.index, event.end_mark.index, self._scalar(event)
+            )
         self._reach(depth + 1, event)
         read = self._mapping if kind is MappingStartEvent else self._sequence
         return read(event, depth + 1)
@@ -89,13 +103,13 @@ class _Composer:
         except ValueError as error:
             raise TextError(str(error), event.start_mark.index) from None
 
-    def _sequence(self, opening: Any, depth: int) -> Node:
+    def _sequence(self, opening: Any, depth: int) -> SyntaxNode:
         items = []
         while type(event := self._next_event()) is not SequenceEndEvent:
             items.append(self.node(event, depth))
         return self._collection(opening, event, [item.value for item in items], items, [])
 
-    def _mapping(self, opening: Any, depth: int) -> Node:
+    def _mapping(self, opening: Any, depth: int) -> SyntaxNode:
         value: dict[str, Any] = {}
         keys, children = [], []
         while type(event := self._next_event()) is not MappingEndEvent:
@@ -104,7 +118,7 @@ class _Composer:
             if type(key.value) is not str:
                 key = _string_key(key)
             if key.value == "<<" and _is_merge(event):
-                key = Node(key.form, key.start, key.end, MERGE)
+                key = SyntaxNode(key.form, key.start, key.end, MERGE)
                 _merge(value, child)
             else:
                 value[key.value] = child.value
@@ -113,15 +127,20 @@ class _Composer:
         return self._collection(opening, event, value, children, keys)
 
     def _collection(
-        self, opening: Any, closing: Any, value: Any, children: list[Node], keys: list[Node]
-    ) -> Node:
+        self,
+        opening: Any,
+        closing: Any,
+        value: Any,
+        children: list[SyntaxNode],
+        keys: list[SyntaxNode],
+    ) -> SyntaxNode:
         # A block's closing event lies past the comments that follow it.
         start = opening.start_mark.index
         if opening.flow_style:
-            return Node(Form.FLOW, start, closing.end_mark.index, value, children, keys)
-        return Node(Form.BLOCK, start, children[-1].end, value, children, keys)
+            return SyntaxNode(Form.FLOW, start, closing.end_mark.index, value, children, keys)
+        return SyntaxNode(Form.BLOCK, start, children[-1].end, value, children, keys)
 
-    def _anchored(self, event: Any, depth: int) -> Node:
+    def _anchored(self, event: Any, depth: int) -> SyntaxNode:
         anchor = self._anchors[event.anchor] = _Anchor()
         deepest_outside, aliased_outside = self._deepest, self.aliased_text
         self._deepest, event.anchor = depth, None
@@ -131,7 +150,7 @@ class _Composer:
         self._deepest = max(self._deepest, deepest_outside)
         return node
 
-    def _alias(self, event: Any, depth: int) -> Node:
+    def _alias(self, event: Any, depth: int) -> SyntaxNode:
         name, start = event.anchor, event.start_mark.index
         anchor = self._anchors.get(name)
         if anchor is None:
@@ -144,23 +163,59 @@ class _Composer:
             limit = limits.MAX_ALIASED_TEXT // limits.MEBIBYTE
             raise TextError(f"aliases expand to more than {limit} MiB, which is the limit", start)
         self._reach(depth + anchor.levels, event)
-        return Node(Form.ALIAS, start, event.end_mark.index, anchor.node.value, target=anchor.node)
+        return SyntaxNode(
+            Form.ALIAS, start, event.end_mark.index, anchor.node.value, target=anchor.node
+        )
 
 
 def _is_merge(event: Any) -> bool:
     return type(event) is ScalarEvent and (event.implicit[0] or event.tag == _MERGE_TAG)
 
 
-def _string_key(key: Node) -> Node:
+def _string_key(key: SyntaxNode) -> SyntaxNode:
     try:
-        return Node(key.form, key.start, key.end, key_text(key.value), target=key.target)
+        return SyntaxNode(key.form, key.start, key.end, key_text(key.value), target=key.target)
     except ValueError as error:
         raise TextError(str(error), key.start) from None
 
 
-def _merge(mapping: dict[str, Any], node: Node) -> None:
+def _merge(mapping: dict[str, Any], node: SyntaxNode) -> None:
     is_list = node.form is not Form.ALIAS and isinstance(node.value, list)
     for source in reversed(node.value) if is_list else [node.value]:
         if not isinstance(source, dict):
             raise TextError("<< takes a mapping or a list of mappings", node.start)
         mapping.update(source)
+
+
+def _explain(error: yaml.MarkedYAMLError | yaml.reader.ReaderError, text: str) -> TextError:
+    if isinstance(error, yaml.reader.ReaderError):
+        offset = len(text.encode()[: error.position].decode(errors="ignore"))
+        message = f"YAML does not allow the character U+{ord(text[offset]):04X}"
+        if text[offset] == "\x1b":
+            message += "; it starts a colour code: turn colour off in the command that wrote this"
+        return TextError(message, offset)
+    offset = error.problem_mark.index if error.problem_mark else 0
+    if "nesting depth" in str(error.problem):  # Newer versions of libyaml have a limit too.
+        return TextError(limits.TOO_DEEP, offset)
+    # These are noticed only well after the line that is at fault.
+    left_open = offset >= len(text.rstrip()) or error.context == "while scanning a simple key"
+    if left_open and error.context_mark:
+        offset = error.context_mark.index
+    return TextError(
+        " ".join(filter(None, ("invalid YAML:", error.problem, error.context))), offset
+    )
+
+
+def with_hint(error: TextError, text: str) -> str:
+    """The error's message, and what its line suggests, or else the line before."""
+    offset = min(error.offset, len(text))
+    before = max(len(text[: line_start(text, offset)].rstrip()) - 1, 0)
+    hint = _hint_at(text, offset) or _hint_at(text, before)
+    if hint is None and "mapping values are not allowed" in str(error):
+        hint = "check the indentation, and quote a value that contains ': '"
+    return f"{error}; {hint}" if hint else str(error)
+
+
+def _hint_at(text: str, offset: int) -> str | None:
+    line = text[line_start(text, offset) : line_end(text, offset)][:_MAX_HINTED_LINE]
+    return next((hint for pattern, hint in _HINTS if re.search(pattern, line)), None)

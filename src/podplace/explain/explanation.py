@@ -6,10 +6,9 @@ from podplace.kinds.workload import Workload
 from podplace.kube.keys import PLACEMENT_FIELDS
 from podplace.kube.terms import describe_terms
 from podplace.merge import Decision, merge
-from podplace.merge.describing import describe, field_of
 from podplace.policy.context import Context
-from podplace.policy.matching import Matcher
-from podplace.policy.placement import Requirement
+from podplace.policy.matcher import Matcher
+from podplace.policy.placement import Requirement, describe, field_of
 from podplace.policy.policy import Policy
 from podplace.policy.selection import OTHER_NAMESPACE, SYSTEM_NAMESPACE, Miss, Policies, choose_rule
 from podplace.results import Finding, Object, format_path, join_words

@@ -5,12 +5,12 @@ from typing import Final
 from msgspec import Struct
 from msgspec.structs import replace
 
-from podplace.admission.record import own_template
 from podplace.audit.judging import Case, Judge
 from podplace.audit.state import read_state
 from podplace.explain.explanation import Explanation, PodExplanation, explain, placement_of
 from podplace.explain.targets import is_spelling_of, split_target
 from podplace.kinds.builtin import read_builtin
+from podplace.merge.record import own_template
 from podplace.policy.selection import Policies
 from podplace.results import Object, PodplaceError, count_of
 from podplace.simulator import Snapshot, fit_pod, read_pod

@@ -1,12 +1,15 @@
 """The CustomResourceDefinitions of both kinds of policy."""
 
+import re
 from typing import Final
 
-from podplace.install.names import new_object
-from podplace.install.structural import KEEP_UNKNOWN, structural_schema
-from podplace.policy.model import GROUP, Spec
-from podplace.results import Object
-from podplace.sources.cluster.policy_status import Status
+import msgspec
+
+from podplace.decoding import Model
+from podplace.install.deployment import new_object
+from podplace.policy.model import GROUP, PolicySpec
+from podplace.results import Object, join_words
+from podplace.sources.cluster.policy_status import PolicyStatus
 from podplace.sources.cluster.resources import CLUSTER_POLICIES, NAMESPACED_POLICIES, Resource
 
 _READY: Final = '.status.conditions[?(@.type=="Ready")]'
@@ -20,6 +23,9 @@ _COLUMNS: Final = (
     {"name": "Priority", "type": "integer", "jsonPath": ".spec.priority", "priority": 1},
     {"name": "Message", "type": "string", "jsonPath": f"{_READY}.message", "priority": 1},
 )
+_KEEP_UNKNOWN: Final = {"x-kubernetes-preserve-unknown-fields": True}
+_LIMITS: Final = ("minimum", "maximum", "minItems", "maxItems", "required")
+_LARGEST_BOUND: Final = 2**53  # The API server holds a bound as a float.
 
 
 def crds() -> list[Object]:
@@ -38,13 +44,13 @@ def _crd(resource: Resource, short_name: str, description: str) -> Object:
     schema = {
         "description": description,
         "type": "object",
-        **KEEP_UNKNOWN,
+        **_KEEP_UNKNOWN,
         "properties": {
             "apiVersion": {"type": "string"},
             "kind": {"type": "string"},
             "metadata": {"type": "object"},
-            "spec": structural_schema(Spec),
-            "status": structural_schema(Status),
+            "spec": _structural_schema(PolicySpec),
+            "status": _structural_schema(PolicyStatus),
         },
     }
     version = {
@@ -69,3 +75,49 @@ def _crd(resource: Resource, short_name: str, description: str) -> Object:
         "versions": [version],
     }
     return crd
+
+
+def _structural_schema(model: type[Model]) -> Object:
+    """A model's JSON Schema in the structural form that a CRD takes.
+
+    The API server drops unknown fields and nulls before any webhook sees them. A dropped typo in
+    `match` would widen a policy to every workload, and a dropped null would make an override
+    inherit what it clears. So every mapping here keeps unknown fields and every value may be null,
+    and podplace checks both.
+    """
+    (schema,), definitions = msgspec.json.schema_components((model,))
+    return _convert(schema, definitions)
+
+
+def _convert(schema: Object, definitions: Object) -> Object:
+    schema = _inline(schema, definitions)
+    description = " ".join(schema.get("description", "").split())
+    result: Object = {"description": description} if description else {}
+    if "anyOf" in schema:  # A structural schema cannot say "text or a list".
+        return {**result, "nullable": True, **_KEEP_UNKNOWN}
+    result |= {"type": schema.get("type", "string"), "nullable": True}
+    for keyword in _LIMITS:
+        limit = schema.get(keyword, [])
+        if limit != [] and not (isinstance(limit, int) and abs(limit) > _LARGEST_BOUND):
+            result[keyword] = limit
+    if "enum" in schema:  # An enum refuses null, whatever `nullable` says. A pattern does not.
+        choices = join_words(filter(None, schema["enum"]), "or")
+        result["description"] = f"{description} Takes {choices}.".lstrip()
+        result["pattern"] = f"^({'|'.join(map(re.escape, schema['enum']))})$"
+    if "properties" in schema:
+        fields = schema["properties"].items()
+        result |= _KEEP_UNKNOWN
+        result["properties"] = {name: _convert(field, definitions) for name, field in fields}
+    for keyword in ("items", "additionalProperties"):
+        if schema.get(keyword):
+            result[keyword] = _convert(schema[keyword], definitions)
+    return result
+
+
+def _inline(schema: Object, definitions: Object) -> Object:
+    """With no reference and no "or null". A field's description wins over its type's."""
+    own = {key: value for key, value in schema.items() if key not in ("$ref", "anyOf")}
+    if "$ref" in schema:
+        return {**definitions[schema["$ref"].rpartition("/")[2]], **own}
+    choices = [choice for choice in schema.get("anyOf", ()) if choice.get("type") != "null"]
+    return {**_inline(choices[0], definitions), **own} if len(choices) == 1 else schema

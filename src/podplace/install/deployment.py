@@ -1,9 +1,58 @@
-"""The server's Deployment, Service and disruption budget."""
+"""The server's Deployment, Service and disruption budget, with their names and options.
 
-from podplace.install.names import CONTAINER_PORT, LABELS, NAME, SERVICE_PORT, new_object
-from podplace.install.options import InstallOptions
+The running server imports the names, since it must agree with the installed objects on them.
+"""
+
+from typing import Final
+
+from msgspec import Struct, field
+
+from podplace import __version__
 from podplace.kube.keys import HOSTNAME_LABEL, OS_LABEL, PREFERRED
+from podplace.policy.context import DEFAULT_OWN_NAMESPACE
 from podplace.results import Object
+from podplace.sources.cluster.resources import Resource
+
+NAME: Final = "podplace"
+"""Of the Deployment, its Service, account and roles, and of both webhook configurations."""
+
+SECRET_NAME: Final = "podplace-tls"
+CONTAINER_PORT: Final = 8443
+SERVICE_PORT: Final = 443
+LABELS: Final = {"app.kubernetes.io/name": NAME}
+DEFAULT_IMAGE: Final = f"podplace:{__version__}"
+
+CLUSTER_ROLES: Final = Resource(
+    "rbac.authorization.k8s.io/v1", "ClusterRole", "clusterroles", namespaced=False
+)
+
+
+def service_host(namespace: str) -> str:
+    """The name that the API server expects in the certificate."""
+    return f"{NAME}.{namespace}.svc"
+
+
+def new_object(api_version: str, kind: str, name: str, namespace: str | None = None) -> Object:
+    scope = {"namespace": namespace} if namespace else {}
+    metadata = {"name": name, **scope, "labels": dict(LABELS)}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata}
+
+
+def _default_resources() -> Object:
+    # No CPU limit: a throttled webhook delays every pod in the cluster.
+    return {"requests": {"cpu": "50m", "memory": "128Mi"}, "limits": {"memory": "512Mi"}}
+
+
+class InstallOptions(Struct, frozen=True, kw_only=True):
+    namespace: str = DEFAULT_OWN_NAMESPACE
+    image: str = DEFAULT_IMAGE
+    image_pull_secrets: tuple[str, ...] = ()
+    replicas: int = 2
+    resources: Object = field(default_factory=_default_resources)
+    priority_class_name: str | None = None
+    cert_manager: bool = False
+    namespace_annotations: bool = False
+    system_namespaces: tuple[str, ...] = ()
 
 
 def deployment(options: InstallOptions) -> Object:

@@ -6,7 +6,7 @@
 from collections.abc import Sequence
 from typing import Final
 
-from podplace.install.names import CLUSTER_ROLES, NAME, SECRET_NAME, new_object
+from podplace.install.deployment import CLUSTER_ROLES, NAME, SECRET_NAME, new_object
 from podplace.results import Object
 from podplace.sources.cluster import resources
 from podplace.sources.cluster.resources import Resource

@@ -23,7 +23,7 @@ Seconds: TypeAlias = Annotated[int, Meta(ge=-(2**63), le=2**63 - 1)]
 NodeInclusion: TypeAlias = Literal["Honor", "Ignore"]
 
 
-class Toleration(Model, frozen=True):
+class PolicyToleration(Model, frozen=True):
     """Lets a pod onto nodes that have a matching taint."""
 
     key: Annotated[OptionalLabelKey, doc("The taint's key. Empty: any key.")] = ""

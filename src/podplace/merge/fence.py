@@ -7,7 +7,7 @@ from podplace.kube.keys import NODE_FAILURE_TAINTS
 from podplace.kube.logic import limit_combinations
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.tolerations import Toleration, read_tolerations
-from podplace.merge.plan import resolve
+from podplace.merge.resolution import resolve
 from podplace.merge.scope import Scope, ScopedRules, scope_rules
 from podplace.policy.context import Context
 from podplace.policy.policy import Rule
@@ -58,10 +58,10 @@ def breaches(spec: Object, scoped: ScopedRules) -> Iterator[Finding]:
 def _unmet_requirements(spec: Object, fences: list[Rule]) -> Iterator[Finding]:
     own = NodeRequirements.of(spec)
     limit_combinations(len(own.terms or ()))
-    for claim in resolve(tuple((rule, Scope.EVERYTHING) for rule in fences)).requirements:
-        if not own.implies(claim.part.nodes.alternatives()):
-            message = f"requires {claim.part}, but the pod's nodeSelector and affinity do not"
-            yield _denial(claim.part.policy, "fence-unplaced", message)
+    for resolved in resolve(tuple((rule, Scope.EVERYTHING) for rule in fences)).requirements:
+        if not own.implies(resolved.part.nodes.alternatives()):
+            message = f"requires {resolved.part}, but the pod's nodeSelector and affinity do not"
+            yield _denial(resolved.part.policy, "fence-unplaced", message)
 
 
 def _denial(policy: str, code: str, message: str) -> Finding:

@@ -4,15 +4,14 @@ from collections.abc import Mapping
 
 from podplace.kube.keys import CONTROLLER_LABELS
 from podplace.kube.spread import describe_spread, spread_key, spread_settings_differ
-from podplace.merge.draft import Draft
-from podplace.merge.outcome import Status
-from podplace.merge.plan import Plan
+from podplace.merge.draft import Draft, Status
+from podplace.merge.resolution import Resolution
 from podplace.results import Finding, Object, Severity
 
 
-def merge_spread(draft: Draft, plan: Plan) -> None:
-    for claim in plan.spread:
-        item = claim.part
+def merge_spread(draft: Draft, resolution: Resolution) -> None:
+    for resolved in resolution.spread:
+        item = resolved.part
         constraints = draft.items(item.path)
         keys = [spread_key(constraint or {}) for constraint in constraints]
         index = keys.index(key) if (key := spread_key(item.value)) in keys else len(keys)
@@ -33,8 +32,8 @@ def merge_spread(draft: Draft, plan: Plan) -> None:
             draft.decide(item, Status.ADDED)
         else:
             own = describe_spread(constraints[index])
-            draft.conflict(item, claim.on_conflict, describe_spread(item.value), own)
-            if draft.action(claim.on_conflict) != "Override":
+            draft.conflict(item, resolved.on_conflict, describe_spread(item.value), own)
+            if draft.action(resolved.on_conflict) != "Override":
                 continue
         constraints[index : index + 1] = [wanted]
         draft.put(item.path, constraints)

@@ -3,29 +3,28 @@
 from typing import Any
 
 from podplace.kube.tolerations import DEFAULT_TOLERATIONS, Toleration
-from podplace.merge.draft import Draft
-from podplace.merge.outcome import Status
-from podplace.merge.plan import Claim, Plan
+from podplace.merge.draft import Draft, Status
+from podplace.merge.resolution import Resolution, ResolvedPart
 from podplace.policy.placement import Item
 
 _Entries = list[tuple[Toleration, Any]]
 
 
-def merge_tolerations(draft: Draft, plan: Plan) -> None:
-    if not plan.tolerations and not plan.removed_tolerations:
+def merge_tolerations(draft: Draft, resolution: Resolution) -> None:
+    if not resolution.tolerations and not resolution.removed_tolerations:
         return
     own = draft.items(("tolerations",))
-    planned = [Toleration.of(claim.part.value) for claim in plan.tolerations]
+    planned = [Toleration.of(resolved.part.value) for resolved in resolution.tolerations]
     entries = [(Toleration.of(item), item) for item in own]
     entries = [entry for entry in entries if not _is_replaced_default(entry[0], planned)]
-    for removal in plan.removed_tolerations:
+    for removal in resolution.removed_tolerations:
         spared = (*planned, *DEFAULT_TOLERATIONS)
         kept = [entry for entry in entries if entry[0].key != removal.key or entry[0] in spared]
         if len(kept) < len(entries):
             draft.decide(removal, Status.REMOVED)
         entries = kept
-    for claim, wanted in zip(plan.tolerations, planned, strict=True):
-        entries = _with_toleration(draft, entries, claim, wanted, planned)
+    for resolved, wanted in zip(resolution.tolerations, planned, strict=True):
+        entries = _with_toleration(draft, entries, resolved, wanted, planned)
     if (merged := [item for _, item in entries]) != own:
         draft.put(("tolerations",), merged)
 
@@ -42,17 +41,19 @@ def _is_replaced_default(toleration: Toleration, planned: list[Toleration]) -> b
 def _with_toleration(
     draft: Draft,
     entries: _Entries,
-    claim: Claim[Item],
+    resolved: ResolvedPart[Item],
     wanted: Toleration,
     planned: list[Toleration],
 ) -> _Entries:
-    entry = (wanted, claim.part.value)
+    entry = (wanted, resolved.part.value)
     is_covered = any(toleration.covers(wanted) for toleration, _ in entries)
     if not (rivals := _rivals(entries, wanted, planned)):
-        draft.decide(claim.part, Status.PRESENT if is_covered else Status.ADDED)
+        draft.decide(resolved.part, Status.PRESENT if is_covered else Status.ADDED)
     else:
-        draft.conflict(claim.part, claim.on_conflict, f"the toleration {wanted}", str(rivals[0]))
-        if draft.action(claim.on_conflict) == "Override":
+        draft.conflict(
+            resolved.part, resolved.on_conflict, f"the toleration {wanted}", str(rivals[0])
+        )
+        if draft.action(resolved.on_conflict) == "Override":
             first = next(index for index, (own, _) in enumerate(entries) if own in rivals)
             gone = [wanted, *(rival for rival in rivals if wanted.covers(rival))]
             return [*entries[:first], entry, *(e for e in entries[first:] if e[0] not in gone)]

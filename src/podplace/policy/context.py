@@ -1,13 +1,13 @@
 """What policies are matched against: a workload, and what is known beyond its text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from enum import Enum, auto
 from functools import cache
-from typing import Final, Protocol
+from typing import Final
 
 from msgspec import Struct
 
-from podplace.policy.globs import Globs
+from podplace.policy.matcher import Globs
 
 DEFAULT_OWN_NAMESPACE: Final = "podplace-system"
 BUILT_IN_SYSTEM_NAMESPACES: Final = ("kube-system", "openshift-*")
@@ -17,17 +17,6 @@ DAEMON_SET_CONTROLLERS: Final = (
     "system:kube-controller-manager",
     "system:serviceaccount:kube-system:daemon-set-controller",
 )
-
-
-class Subject(Protocol):
-    """What a policy sees of a workload. Its `identities` are pairs of kind and name."""
-
-    @property
-    def namespace(self) -> str | None: ...
-    @property
-    def identities(self) -> Sequence[tuple[str, str]]: ...
-    @property
-    def labels(self) -> Mapping[str, str]: ...
 
 
 class Sender(Enum):

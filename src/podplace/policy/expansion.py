@@ -1,6 +1,6 @@
 """Expand a policy's fields and shorthands into one placement."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Final, TypeAlias
 
 from podplace.kube.keys import OS_LABEL, PREFERRED_NODES_PATH, REQUIRED
@@ -8,17 +8,19 @@ from podplace.kube.logic import conjoin, is_satisfiable
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.terms import Expression, Term, describe_terms, extend_term, read_labels
 from podplace.kube.tolerations import Toleration
-from podplace.policy.model import LabelChoices, Remove, Settings
+from podplace.policy.model import LabelChoices, PolicyFields, Remove
 from podplace.policy.placement import Item, Origin, Placement, Removal, Requirement
-from podplace.policy.presets import role_keys, role_terms
 from podplace.results import InputError, Object, Problem, join_words
 
 OriginOf: TypeAlias = Callable[[str], Origin]
 
 _PREFERENCE_WEIGHT: Final = 100
+# Node roles, as kubeadm and OpenShift label and taint them.
+_INFRA: Final = ("node-role.kubernetes.io/infra",)
+_CONTROL_PLANE: Final = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 
-def expand(settings: Settings, origin_of: OriginOf) -> Placement:
+def expand(settings: PolicyFields, origin_of: OriginOf) -> Placement:
     """The placement, or an InputError if its requirements contradict each other."""
     affinity = settings.affinity.to_object() if settings.affinity else {}
     needs = [(origin_of(field), nodes) for field, nodes in _node_needs(settings, affinity)]
@@ -53,7 +55,7 @@ def _any_value(choices: LabelChoices) -> Term:
     )
 
 
-def _node_needs(settings: Settings, affinity: Object) -> Iterator[tuple[str, NodeRequirements]]:
+def _node_needs(settings: PolicyFields, affinity: Object) -> Iterator[tuple[str, NodeRequirements]]:
     if settings.pool:
         yield "pool", NodeRequirements(read_labels(dict([_split_pool(settings.pool)])))
     if settings.node_selector:
@@ -119,7 +121,7 @@ def _by_key(needs: list[tuple[Origin, NodeRequirements]]) -> tuple[Requirement, 
     return (*requirements, *several)
 
 
-def _tolerations(settings: Settings) -> Iterator[tuple[str, Object]]:
+def _tolerations(settings: PolicyFields) -> Iterator[tuple[str, Object]]:
     # Those written out come first: the first match decides how long a pod stays.
     for toleration in settings.tolerations or ():
         yield "tolerations", toleration.to_object()
@@ -130,7 +132,9 @@ def _tolerations(settings: Settings) -> Iterator[tuple[str, Object]]:
         yield "presets", Toleration(key, "Exists").to_object()
 
 
-def _affinity_terms(settings: Settings, affinity: Object, origin_of: OriginOf) -> Iterator[Item]:
+def _affinity_terms(
+    settings: PolicyFields, affinity: Object, origin_of: OriginOf
+) -> Iterator[Item]:
     for expression in _any_value(settings.preferred_node_labels or {}):
         preference = {"weight": _PREFERENCE_WEIGHT, "preference": extend_term({}, [expression])}
         yield Item(PREFERRED_NODES_PATH, preference, origin_of("preferredNodeLabels"))
@@ -139,3 +143,18 @@ def _affinity_terms(settings: Settings, affinity: Object, origin_of: OriginOf) -
             if (part, strength) != ("nodeAffinity", REQUIRED):
                 for term in terms:
                     yield Item(("affinity", part, strength), term, origin_of("affinity"))
+
+
+def role_keys(presets: Sequence[str]) -> tuple[str, ...]:
+    """The labels, any of which gives a node one of these roles. Its taints have the same keys."""
+    infra = _INFRA if "infra" in presets else ()
+    return infra + (_CONTROL_PLANE if {"control-plane", "master"} & set(presets) else ())
+
+
+def role_terms(presets: Sequence[str]) -> tuple[Term, ...]:
+    """The terms, any of which gives a node one of these roles."""
+    terms: list[Term] = [(Expression(key, "Exists"),) for key in role_keys(presets)]
+    if "worker" in presets:
+        # Not the `worker` label: infra nodes often keep it, and most clusters never set it.
+        terms.append(tuple(Expression(key, "DoesNotExist") for key in _INFRA + _CONTROL_PLANE))
+    return tuple(terms)

@@ -1,8 +1,10 @@
 """The policy as users write it. Validation, the JSON Schema and the CRDs all come from here."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, ClassVar, Final, Literal, TypeAlias
 
+import msgspec
 from msgspec import UNSET, Meta, UnsetType
 
 from podplace.decoding import Model, doc
@@ -16,8 +18,8 @@ from podplace.kube.formats import (
     OptionalPool,
     Pool,
 )
-from podplace.kube.schema import Affinity, Labels, LabelSelector, SpreadConstraint, Toleration
-from podplace.results import FieldPath, Problem
+from podplace.kube.schema import Affinity, Labels, LabelSelector, PolicyToleration, SpreadConstraint
+from podplace.results import FieldPath, Object, Problem
 
 GROUP: Final = "podplace.dev"
 API_VERSION: Final = "podplace.dev/v1"
@@ -53,7 +55,7 @@ class Remove(Model, frozen=True):
     tolerations: Annotated[list[LabelKey], doc("Its tolerations of these taint keys.")] = []
 
 
-class Settings(Model, frozen=True):
+class PolicyFields(Model, frozen=True):
     """What a policy sets and an override may replace."""
 
     is_usable_in_part: ClassVar[bool] = True
@@ -77,9 +79,9 @@ class Settings(Model, frozen=True):
         doc("linux selects that OS. The rest are node roles; several mean any of them."),
     ] = UNSET
     node_selector: Annotated[Labels | UnsetType | None, doc("Added to the pod's own.")] = UNSET
-    tolerations: Annotated[list[Toleration] | UnsetType | None, doc("Added to the pod's own.")] = (
-        UNSET
-    )
+    tolerations: Annotated[
+        list[PolicyToleration] | UnsetType | None, doc("Added to the pod's own.")
+    ] = UNSET
     affinity: Annotated[
         Affinity | UnsetType | None,
         doc("Required node affinity is ANDed with the pod's own; other terms are added."),
@@ -108,13 +110,13 @@ class Settings(Model, frozen=True):
             seen.add(key)
 
 
-class Override(Settings, frozen=True):
+class Override(PolicyFields, frozen=True):
     """Each field that it sets replaces the policy's; null or an empty value clears it."""
 
     match: Annotated[Match | None, doc("The workloads that it is for.")] = None
 
 
-class Spec(Settings, frozen=True):
+class PolicySpec(PolicyFields, frozen=True):
     """Which workloads the policy covers, and where their pods belong."""
 
     match: Annotated[Match | None, doc("The workloads to place. Unset: all of them.")] = None
@@ -127,7 +129,7 @@ class Spec(Settings, frozen=True):
         Mode, doc("Apply places pods. Warn only reports. Enforce also refuses pods that escape.")
     ] = "Apply"
     allowed_tolerations: Annotated[
-        list[Toleration] | None,
+        list[PolicyToleration] | None,
         doc("With Enforce: each toleration of a pod must be covered by one of these."),
     ] = None
 
@@ -139,7 +141,7 @@ class Spec(Settings, frozen=True):
             yield Problem("needs `mode: Enforce`", ("allowedTolerations",))
 
     def _fence_problems(self) -> Iterator[Problem]:
-        parts: list[tuple[FieldPath, Spec | Override]] = [((), self)]
+        parts: list[tuple[FieldPath, PolicySpec | Override]] = [((), self)]
         parts += ((("overrides", index), part) for index, part in enumerate(self.overrides))
         matches = [((*path, "match"), part.match) for path, part in parts]
         matches += ((("exclude", index), match) for index, match in enumerate(self.exclude))
@@ -158,7 +160,7 @@ class Spec(Settings, frozen=True):
                 yield Problem("`mode: Enforce` takes only Place", (*path, "daemonSets"))
 
 
-class Metadata(Model, frozen=True):
+class PolicyMetadata(Model, frozen=True):
     """Standard object metadata."""
 
     name: ObjectName | None = None
@@ -178,18 +180,48 @@ class Metadata(Model, frozen=True):
     uid: Any = None
 
 
-class Resource(Model, frozen=True):
+class PolicyResource(Model, frozen=True):
     """Says where pods belong. A PlacementPolicy covers its own namespace only."""
 
     is_usable_in_part: ClassVar[bool] = True
 
     api_version: Literal["podplace.dev/v1"]
     kind: Literal["ClusterPlacementPolicy", "PlacementPolicy"]
-    metadata: Metadata = Metadata()
-    spec: Spec | None = None
+    metadata: PolicyMetadata = PolicyMetadata()
+    spec: PolicySpec | None = None
     status: Any = None
 
     def problems(self) -> Iterator[Problem]:
         if self.kind == NAMESPACED_KIND and self.spec and self.spec.mode == "Enforce":
             message = f"Enforce is for a {CLUSTER_KIND} only, since tenants may edit this kind"
             yield Problem(message, ("spec", "mode"))
+
+
+def policy_schema() -> Object:
+    """The JSON Schema of a policy file, for editors."""
+    (resource, spec), definitions = msgspec.json.schema_components((PolicyResource, PolicySpec))
+    schema = {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "podplace policy",
+        "description": "A ClusterPlacementPolicy, a PlacementPolicy, or the fields of a spec.",
+        "if": {"anyOf": [{"required": [field]} for field in ("apiVersion", "kind", "spec")]},
+        "then": resource,
+        "else": spec,
+        "$defs": _without_empty_defaults(definitions),
+    }
+    # Others may refer to a definition by its published name, which has no prefix: `#/$defs/Spec`.
+    text = re.sub(r'(?<=["/])Policy(?=[A-Z]\w+")', "", msgspec.json.encode(schema).decode())
+    return msgspec.json.decode(text, type=dict)
+
+
+def _without_empty_defaults(schema: Any) -> Any:
+    """Editors fill defaults in, and an empty list is not always a valid value."""
+    if isinstance(schema, dict):
+        return {
+            key: _without_empty_defaults(value)
+            for key, value in schema.items()
+            if key != "default" or value
+        }
+    return (
+        [_without_empty_defaults(item) for item in schema] if isinstance(schema, list) else schema
+    )

@@ -1,7 +1,7 @@
 """A valid policy, ready to be matched and merged."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Final
 
 import msgspec
 from msgspec import Struct
@@ -10,10 +10,20 @@ from podplace.decoding import RawText, decode
 from podplace.kube.tolerations import Toleration
 from podplace.policy import model
 from podplace.policy.expansion import expand
-from podplace.policy.matching import Matcher
-from podplace.policy.model import DaemonSets, Mode, OnConflict, Override, Resource, Settings, Spec
+from podplace.policy.matcher import Matcher
+from podplace.policy.model import (
+    DaemonSets,
+    Mode,
+    OnConflict,
+    Override,
+    PolicyFields,
+    PolicyResource,
+    PolicySpec,
+)
 from podplace.policy.placement import Origin, Placement
 from podplace.results import FieldPath, InputError, Location, Object, Problem
+
+_LAST_APPLIED: Final = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class Rule(Struct, frozen=True, eq=False):
@@ -41,7 +51,7 @@ class Policy(Struct, frozen=True, eq=False):
     kind: str
     name: str
     namespace: str | None
-    spec: Spec
+    spec: PolicySpec
     match: Matcher
     exclude: tuple[Matcher, ...]
     rule: Rule
@@ -118,15 +128,15 @@ def read_policy(
     kind, name, namespace = model.CLUSTER_KIND, default_name, None
     spec_path: FieldPath = ()
     if is_bare_spec(data):
-        spec, problems = decode(Spec, data, raw_text)
+        spec, problems = decode(PolicySpec, data, raw_text)
     else:
-        resource, problems = decode(Resource, data, raw_text)
-        spec, spec_path = (resource and resource.spec) or Spec(), ("spec",)
+        resource, problems = decode(PolicyResource, data, raw_text)
+        spec, spec_path = (resource and resource.spec) or PolicySpec(), ("spec",)
         if resource:
             kind, name = resource.kind, resource.metadata.name or default_name
             if kind == model.NAMESPACED_KIND:
                 namespace = resource.metadata.namespace or default_namespace
-    spec = spec or Spec()
+    spec = spec or PolicySpec()
 
     rules = []
     policy_id = f"{namespace}/{name}" if namespace else name
@@ -151,11 +161,11 @@ def read_policy(
     )
 
 
-def _rule(policy_id: str, kind: str, spec: Spec, index: int | None) -> Rule:
+def _rule(policy_id: str, kind: str, spec: PolicySpec, index: int | None) -> Rule:
     override = Override() if index is None else spec.overrides[index]
     replaced = [
         field
-        for field in msgspec.structs.fields(Settings)
+        for field in msgspec.structs.fields(PolicyFields)
         if getattr(override, field.name) is not field.default
     ]
     settings = msgspec.structs.replace(
@@ -189,3 +199,31 @@ def _rule(policy_id: str, kind: str, spec: Spec, index: int | None) -> Rule:
             None if allowed is None else tuple(Toleration.of(t.to_object()) for t in allowed)
         ),
     )
+
+
+def with_applied_nulls(resource: Object) -> Object:
+    """Put back the nulls that client-side `kubectl apply` strips from a policy.
+
+    Without them an override would inherit what it clears. kubectl's own annotation still has them.
+    """
+    try:
+        applied = msgspec.json.decode(resource["metadata"]["annotations"][_LAST_APPLIED])
+        return {**resource, "spec": _restore(resource["spec"], applied["spec"])}
+    except (KeyError, TypeError, RecursionError, msgspec.DecodeError):
+        return resource  # Something else stored it.
+
+
+def _restore(stored: Any, applied: Any) -> Any:
+    if isinstance(stored, dict) and isinstance(applied, dict):
+        nulls = {key: None for key, value in applied.items() if value is None}
+        return nulls | {key: _restore(value, applied.get(key)) for key, value in stored.items()}
+    # A list that has been edited since is no longer the one that was applied.
+    if isinstance(stored, list) and _without_nulls(stored) == _without_nulls(applied):
+        return [_restore(*pair) for pair in zip(stored, applied, strict=True)]
+    return stored
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

@@ -1,20 +1,20 @@
-"""The routes, as a bare ASGI application."""
+"""The routes, as a bare ASGI application, with their metrics and log lines."""
 
 import asyncio
 import logging
 import time
 import traceback
 from collections.abc import Awaitable, Callable
+from functools import cache
 from http import HTTPStatus
 from typing import Any, Final, TypeAlias
 
-import prometheus_client
+from prometheus_client import Counter, Gauge, Histogram, generate_latest
 
 from podplace.admission.answer import Answer, Result
-from podplace.admission.review import MalformedReviewError, Request, read_review
-from podplace.admission.reviewer import Phase, Reviewer
-from podplace.server import metrics
-from podplace.server.state import State
+from podplace.admission.review import GroupKind, MalformedReviewError, Request, read_review
+from podplace.admission.reviewer import DAEMON_SET, POD, POLICY_KINDS, Phase, Reviewer
+from podplace.server.policy_cache import PolicyCache
 from podplace.server.tls import ServingCertificate
 
 # An update holds two objects of up to 3 MiB, and JSON can spell one byte with six.
@@ -32,6 +32,23 @@ _Message: TypeAlias = dict[str, Any]
 _Receive: TypeAlias = Callable[[], Awaitable[_Message]]
 _Send: TypeAlias = Callable[[_Message], Awaitable[None]]
 
+
+# No label of a metric takes a value that a client chooses.
+_KINDS: Final = {kind: kind.kind for kind in (POD, DAEMON_SET, *POLICY_KINDS)}
+_REVIEWS: Final = Counter("podplace_reviews", "Reviews answered.", ("phase", "kind", "result"))
+_SECONDS: Final = Histogram(
+    "podplace_review_duration_seconds",
+    "Time from a review's last byte to its answer.",
+    ("phase",),
+    buckets=(0.0001, 0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5),
+)
+_FINDINGS: Final = Counter("podplace_findings", "Warnings and denials, by their code.", ("code",))
+_REJECTED: Final = Counter(
+    "podplace_rejected_requests", "Requests for a review that got an HTTP error.", ("status",)
+)
+_READY: Final = Gauge("podplace_ready", "1 while this replica is ready for reviews.")
+_POLICIES: Final = Gauge("podplace_policies", "Policies in force.")
+
 _log = logging.getLogger(__name__)
 
 
@@ -42,9 +59,9 @@ class _HttpError(Exception):
 
 
 class App:
-    def __init__(self, state: State, certificate: ServingCertificate) -> None:
+    def __init__(self, cache: PolicyCache, certificate: ServingCertificate) -> None:
         self.is_draining = False
-        self._state = state
+        self._cache = cache
         self._certificate = certificate
         self._reviewer = Reviewer(_log_crash)
 
@@ -61,7 +78,7 @@ class App:
         except _HttpError as error:
             status, content_type, body = error.status, _TEXT, f"{error}\n".encode()
             if phase:
-                metrics.REJECTED.labels(status).inc()
+                _REJECTED.labels(status).inc()
                 _log.warning("request rejected", extra={"phase": phase, "status": status})
         headers = [(b"content-type", content_type), (b"content-length", b"%d" % len(body))]
         await send({"type": "http.response.start", "status": status, "headers": headers})
@@ -71,26 +88,26 @@ class App:
         first = await receive()
         body = await _whole_body(first, receive) if first.get("more_body") else first.get("body")
         started = time.perf_counter()
-        state = self._state
-        if not state.ready:
+        cache = self._cache
+        if not cache.ready:
             raise _HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "the policies are not loaded yet")
         try:
             request = read_review(body or b"")
         except MalformedReviewError as error:
             raise _HttpError(HTTPStatus.BAD_REQUEST, str(error)) from None
         namespace = request.namespace
-        if state.look_up_namespace and namespace and namespace not in state.namespaces:
-            await _look_up(state.look_up_namespace, namespace)
-        answer = self._reviewer.review(phase, request, state.situation(namespace))
-        metrics.count_review(phase, request.kind, answer, time.perf_counter() - started)
+        if cache.look_up_namespace and namespace and namespace not in cache.namespaces:
+            await _look_up(cache.look_up_namespace, namespace)
+        answer = self._reviewer.review(phase, request, cache.view(namespace))
+        _count_review(phase, request.kind, answer, time.perf_counter() - started)
         _log_review(phase, request, answer)
         return answer.encode(request.uid)
 
     def _report(self, path: str) -> tuple[bytes, bytes]:
         if path == "/metrics":
-            metrics.READY.set(not self._why_not_ready())
-            metrics.POLICIES.set(len(self._state.policies))
-            return _METRICS, prometheus_client.generate_latest()
+            _READY.set(not self._why_not_ready())
+            _POLICIES.set(len(self._cache.policies))
+            return _METRICS, generate_latest()
         if path not in ("/healthz", "/readyz"):
             message = "the routes are /mutate, /validate, /healthz, /readyz and /metrics"
             raise _HttpError(HTTPStatus.NOT_FOUND, message)
@@ -103,7 +120,7 @@ class App:
             return "shutting down"
         if not self._certificate.is_loaded:
             return "the certificate is not loaded yet"
-        return None if self._state.ready else "the policies are not loaded yet"
+        return None if self._cache.ready else "the policies are not loaded yet"
 
 
 async def _whole_body(message: _Message, receive: _Receive) -> bytearray:
@@ -153,3 +170,16 @@ def _log_crash(error: Exception) -> None:
     """Without the error's message, which may quote the pod."""
     frames = "".join(traceback.format_tb(error.__traceback__))
     _log.error("review failed", extra={"error": type(error).__name__, "traceback": frames})
+
+
+def _count_review(phase: Phase, kind: GroupKind, answer: Answer, seconds: float) -> None:
+    reviews, durations = _series(phase, _KINDS.get(kind, "other"), answer.result)
+    reviews.inc()
+    durations.observe(seconds)
+    for _, code in answer.codes:
+        _FINDINGS.labels(code).inc()
+
+
+@cache
+def _series(phase: Phase, kind: str, result: Result) -> tuple[Counter, Histogram]:
+    return _REVIEWS.labels(phase, kind, result), _SECONDS.labels(phase)

@@ -14,17 +14,14 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from podplace.install.names import service_host
+from podplace.install.deployment import service_host
 from podplace.policy.policy import Policy
 from podplace.results import Object, PodplaceError
-from podplace.server.certificate_secret import CertificateSecret
-from podplace.server.controller_metrics import ERRORS
 from podplace.server.coverage import fenced_regions, named_system_namespaces
-from podplace.server.namespace_mirror import NamespaceMirror
-from podplace.server.policy_mirror import PolicyMirror
+from podplace.server.mirrors import ERRORS, NamespaceMirror, PolicyMirror
+from podplace.server.policy_cache import PolicyCache
 from podplace.server.registration import Registration, with_bundle
-from podplace.server.rotation import Rotation
-from podplace.server.state import State
+from podplace.server.rotation import CertificateSecret, Rotation
 from podplace.server.status import StatusWriter
 from podplace.server.tls import ServingCertificate
 from podplace.server.webhooks import Webhooks
@@ -50,28 +47,28 @@ class ControllerOptions(Struct, frozen=True, kw_only=True):
 
 
 async def run_controller(
-    state: State, certificate: ServingCertificate, options: ControllerOptions
+    cache: PolicyCache, certificate: ServingCertificate, options: ControllerOptions
 ) -> None:
     """Until it is cancelled. It raises only if there is no cluster to connect to."""
     async with connect(options.kubeconfig, options.context) as client:
-        await _Controller(client, state, certificate, options).run()
+        await _Controller(client, cache, certificate, options).run()
 
 
 class _Controller:
     def __init__(
         self,
         client: Client,
-        state: State,
+        cache: PolicyCache,
         certificate: ServingCertificate,
         options: ControllerOptions,
     ) -> None:
-        system = state.system
-        settings = Settings(system.own, system.extra, state.namespace_annotations)
+        system = cache.system
+        settings = Settings(system.own, system.extra, cache.namespace_annotations)
         hosts = {service_host(system.own), urlsplit(options.url or "").hostname}
-        self._state, self._issues_certificates = state, not options.cert_manager
+        self._cache, self._issues_certificates = cache, not options.cert_manager
         self._cluster_policies = PolicyMirror(client, resources.CLUSTER_POLICIES)
         self._policies = self._cluster_policies, PolicyMirror(client, resources.NAMESPACED_POLICIES)
-        self._namespaces = NamespaceMirror(client, state)
+        self._namespaces = NamespaceMirror(client, cache)
         self._secret = CertificateSecret(client, system.own, set(filter(None, hosts)))
         self._mutating = Registration(client, resources.MUTATING_WEBHOOKS, settings)
         self._validating = Registration(client, resources.VALIDATING_WEBHOOKS, settings)
@@ -85,7 +82,7 @@ class _Controller:
         self._pause: float = _IDLE_SECONDS
 
     async def run(self) -> None:
-        self._state.look_up_namespace = self._namespaces.look_up
+        self._cache.look_up_namespace = self._namespaces.look_up
         async with asyncio.TaskGroup() as group:
             for mirror in self._mirrors:
                 is_policies = mirror in self._policies
@@ -106,7 +103,7 @@ class _Controller:
         """At once, whatever request the loop is waiting for."""
         policies = [stored.policy for stored in self._stored() if stored.policy]
         if policies != self._loaded:  # A new status must not cost the webhook its caches.
-            self._state.set_policies(policies)
+            self._cache.set_policies(policies)
             self._loaded = policies
         self._changed.set()
 
@@ -128,17 +125,17 @@ class _Controller:
         async with self._trying("certificate"):
             if not self._rotation.advance(is_trusted) and is_trusted:
                 self._look_again(_WAITING_SECONDS)
-        if is_trusted and not self._state.ready:
-            self._state.ready = True
+        if is_trusted and not self._cache.ready:
+            self._cache.ready = True
             _log.info("ready")
 
     async def _register(self) -> bool:
         """Whether both configurations are now right for the policies that were loaded."""
-        policies, system = self._state.policies, self._state.system
+        policies, system = self._cache.policies, self._cache.system
         malformed = self._namespaces.malformed
         named = named_system_namespaces(policies, system, malformed)
         fenced = fenced_regions(policies, system, self._namespaces.labels, malformed)
-        if not self._state.ready:
+        if not self._cache.ready:
             for registration in self._registrations:
                 self._rotation.inherit(set().union(*registration.bundles))
         results = [

@@ -17,7 +17,7 @@ from podplace.kube.keys import NAMESPACE_NAME_LABEL
 from podplace.kube.logic import is_satisfiable
 from podplace.kube.terms import Expression, Term
 from podplace.policy.context import Context, SystemNamespaces
-from podplace.policy.matching import Matcher
+from podplace.policy.matcher import Matcher
 from podplace.policy.policy import Policy
 from podplace.policy.selection import is_out_of_bounds
 

@@ -9,10 +9,10 @@ import logging
 import time
 from typing import Final
 
-from podplace.install.names import CLUSTER_ROLES, LABELS, NAME
+from podplace.install.deployment import CLUSTER_ROLES, LABELS, NAME
 from podplace.results import Object, PodplaceError
-from podplace.server.issuing import split_bundle
-from podplace.server.mirror import ObjectMirror
+from podplace.server.certificates import split_bundle
+from podplace.server.mirrors import ObjectMirror
 from podplace.sources.cluster import Client, Resource
 from podplace.sources.cluster.installation import SETTINGS_ANNOTATION, Settings
 

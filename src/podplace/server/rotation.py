@@ -1,19 +1,73 @@
-"""Move to a new certificate with no failed handshake.
+"""Renew the certificate that the replicas share, and move to it with no failed handshake.
 
-Its CA joins the bundle first. The certificate is served once the API servers have had time to see
-that, and the old CA leaves once every replica has had time to follow.
+The new CA joins the bundle first. The certificate is served once the API servers have had time to
+see that, and the old CA leaves once every replica has had time to follow.
 """
 
+import logging
 import time
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Final
 
-from podplace.server.controller_metrics import CERTIFICATE_EXPIRY
-from podplace.server.issuing import KeyPair, split_bundle
+from prometheus_client import Gauge
+
+from podplace.install.deployment import SECRET_NAME, new_object
+from podplace.results import PodplaceError
+from podplace.server.certificates import KeyPair, issue, spell_host, split_bundle
+from podplace.server.mirrors import ObjectMirror
 from podplace.server.tls import ServingCertificate
+from podplace.sources.cluster import Client, resources
 
 SETTLE_SECONDS: Final = 3
 OVERLAP_SECONDS: Final = 300
+CERTIFICATE_EXPIRY: Final = Gauge(
+    "podplace_certificate_expiry_timestamp_seconds",
+    "When the certificate from the Secret that this replica serves expires.",
+)
+_log = logging.getLogger(__name__)
+
+
+class CertificateSecret(ObjectMirror):
+    """The Secret through which replicas share their certificate."""
+
+    def __init__(self, client: Client, namespace: str, hosts: set[str]) -> None:
+        super().__init__(client, resources.SECRETS, namespace, SECRET_NAME)
+        self._hosts = set(map(spell_host, hosts))
+
+    def read(self) -> KeyPair:
+        try:
+            if not self.live:
+                raise PodplaceError("it does not exist")
+            return KeyPair.from_secret(self.live)
+        except PodplaceError as error:
+            name = f"{self.namespace}/{self.name}"
+            raise PodplaceError(f"the Secret {name} cannot be used: {error}") from None
+
+    async def renew(self) -> None:
+        """Issue a certificate if one is needed. Of replicas that race, all but one get a 409."""
+        if not (secret := self.live):
+            # Only an empty one, since an apply cannot be made to fail where another came first.
+            empty = new_object("v1", "Secret", self.name, self.namespace)
+            secret = await self.record(self.client.apply(self.resource, empty))
+        now, hosts = datetime.now(UTC), self._hosts
+        try:
+            pair = KeyPair.from_secret(secret)
+        except PodplaceError as error:
+            reason = str(error)
+        else:
+            if not hosts <= pair.hosts:
+                # Replicas that are still running may be called by the old names.
+                reason, hosts = "it is for other hosts", hosts | pair.hosts
+            elif pair.is_due(now):
+                reason = "it is due"
+            elif not pair.is_signed_by_its_authority():
+                reason = "ca.crt did not sign it"
+            else:
+                return
+        renewed = {**secret, "data": issue(hosts, now).to_secret_data()}
+        await self.record(self.client.replace(self.resource, renewed))
+        _log.info("certificate issued", extra={"reason": reason})
 
 
 class Rotation:

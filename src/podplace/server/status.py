@@ -15,11 +15,9 @@ from typing import Final
 import msgspec
 
 from podplace.results import Object
-from podplace.server.controller_metrics import ERRORS
-from podplace.server.mirror import key_of
-from podplace.server.policy_mirror import PolicyMirror
+from podplace.server.mirrors import ERRORS, PolicyMirror, key_of
 from podplace.sources.cluster import ApiError, ClusterError
-from podplace.sources.cluster.policy_status import Condition, Status, StoredPolicy
+from podplace.sources.cluster.policy_status import Condition, PolicyStatus, StoredPolicy
 
 # Time for the other replicas, and the API servers, to see what this one has seen.
 _SETTLE_SECONDS: Final = 0.25
@@ -47,13 +45,13 @@ def status_of(stored: StoredPolicy, now: datetime) -> Object:
         observed_generation=generation,
         last_transition_time=since or f"{now:%Y-%m-%dT%H:%M:%SZ}",
     )
-    status = Status(
+    status = PolicyStatus(
         observed_generation=generation,
         generation_in_force=stored.generation_in_force,
         mode=policy.spec.mode if policy else None,
         spec_in_force=msgspec.json.encode(policy.spec).decode() if policy else None,
     )
-    unset = dict.fromkeys(Status.__struct_encode_fields__)
+    unset = dict.fromkeys(PolicyStatus.__struct_encode_fields__)
     return unset | status.to_object() | {"conditions": [ready.to_object()]}
 
 
@@ -68,7 +66,7 @@ def _message(stored: StoredPolicy, generation: int) -> str:
 def _gist(status: Object) -> object:
     """Without the wording, which releases need not share."""
     verdicts = [(each or {}).get("status") for each in status.get("conditions") or ()]
-    fields = (field for field in Status.__struct_encode_fields__ if field != "conditions")
+    fields = (field for field in PolicyStatus.__struct_encode_fields__ if field != "conditions")
     return verdicts, [status.get(field) for field in fields]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Final, Literal
 
 from podplace.cel import conditions
-from podplace.install.names import NAME, SERVICE_PORT
+from podplace.install.deployment import NAME, SERVICE_PORT
 from podplace.kube.keys import NAMESPACE_NAME_LABEL
 from podplace.kube.terms import Expression
 from podplace.policy.context import SystemNamespaces

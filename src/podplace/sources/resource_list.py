@@ -4,8 +4,7 @@ from typing import Final
 
 from podplace.documents import Document, Source, parse
 from podplace.edits import value_at
-from podplace.policy.flags import policy_from_flags
-from podplace.policy.loading import load_policy
+from podplace.policy.inputs import load_policy, policy_from_flags
 from podplace.policy.policy import Policy
 from podplace.results import InputError, Problem, join_words
 

@@ -10,7 +10,7 @@ from podplace.documents import Document, Source, rewrite
 from podplace.kinds.workload import SKIP_LABEL, Workload
 from podplace.kube.objects import labels_of
 from podplace.merge import Outcome, merge
-from podplace.policy.matching import UnknownNamespaceError
+from podplace.policy.matcher import UnknownNamespaceError
 from podplace.policy.selection import Policies
 from podplace.results import Edit, Finding, InputError, Object, Problem, Severity
 from podplace.sources.inventory import Entry, Inventory, Kinds, OutOfReach, take_inventory

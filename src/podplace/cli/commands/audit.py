@@ -7,17 +7,16 @@ import click
 from podplace.audit.auditing import Audited, audit_cluster
 from podplace.audit.fixing.fixer import Fixer
 from podplace.audit.fixing.moves import Method, Move
-from podplace.cli.cluster_options import ClusterOptions, cluster_options
 from podplace.cli.console import (
     FOUND_SOMETHING,
+    progress_bar,
     tell,
     terminal_width,
     write,
     write_json,
     write_lines,
 )
-from podplace.cli.options import PolicyOptions, policy_options
-from podplace.cli.progress import progress_bar
+from podplace.cli.options import ClusterOptions, PolicyOptions, cluster_options, policy_options
 from podplace.report.audit import audit_json, audit_lines, audit_page, plan_lines
 from podplace.results import PodplaceError, count_of
 from podplace.sources.cluster import Client

@@ -6,10 +6,16 @@ from msgspec.structs import replace
 
 from podplace.checks.checking import check_inventory
 from podplace.checks.results import CheckResult
-from podplace.cli.cluster_options import ClusterOptions, cluster_options
 from podplace.cli.console import FOUND_SOMETHING, tell, terminal_width, write, write_lines
-from podplace.cli.kind_options import kind_options
-from podplace.cli.options import PolicyOptions, paths_argument, policy_options, read_inputs
+from podplace.cli.options import (
+    ClusterOptions,
+    PolicyOptions,
+    cluster_options,
+    kind_options,
+    paths_argument,
+    policy_options,
+    read_inputs,
+)
 from podplace.policy.selection import Policies
 from podplace.report.check_json import check_json
 from podplace.report.check_matrix import check_page

@@ -1,9 +1,14 @@
 import click
 
-from podplace.cli.cluster_options import ClusterOptions, cluster_options
 from podplace.cli.console import write_json, write_lines
-from podplace.cli.kind_options import kind_options
-from podplace.cli.options import PolicyOptions, policy_options, read_inputs
+from podplace.cli.options import (
+    ClusterOptions,
+    PolicyOptions,
+    cluster_options,
+    kind_options,
+    policy_options,
+    read_inputs,
+)
 from podplace.explain.explanation import explain
 from podplace.explain.targets import find_workloads
 from podplace.report.explanation import explanation_lines

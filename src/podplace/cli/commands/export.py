@@ -65,7 +65,7 @@ def command(
         write(to_yaml(values))
         tell(*(f"note: {note}" for note in notes))
     else:
-        from podplace.cel.exporting import admission_policies
+        from podplace.cel.admission_policies import admission_policies
         from podplace.sources.cluster.installation import Settings
 
         settings = Settings(system_namespaces=system_namespaces)

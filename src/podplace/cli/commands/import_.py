@@ -2,7 +2,7 @@ import click
 
 from podplace.cli.console import tell, write
 from podplace.cli.options import namespace_option, paths_argument, read_inputs
-from podplace.dialects.importing import import_policies
+from podplace.dialects.importer import import_policies
 from podplace.documents import parse, to_yaml
 
 

@@ -8,9 +8,9 @@ import click
 from podplace.cli.console import FOUND_SOMETHING, tell, write
 from podplace.cli.options import PolicyOptions, policy_options, valid_namespace
 from podplace.documents import to_yaml
+from podplace.install.bundle import install_objects
 from podplace.install.crds import crds
-from podplace.install.objects import install_objects
-from podplace.install.options import DEFAULT_IMAGE, InstallOptions
+from podplace.install.deployment import DEFAULT_IMAGE, InstallOptions
 from podplace.kube.formats import glob_problem, object_name_problem
 from podplace.policy.selection import Policies
 from podplace.results import Object, Severity

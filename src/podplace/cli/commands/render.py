@@ -3,9 +3,9 @@ import sys
 import click
 
 from podplace.cli.console import FOUND_SOMETHING, tell, write
-from podplace.cli.kind_options import kind_options
 from podplace.cli.options import (
     PolicyOptions,
+    kind_options,
     namespace_option,
     paths_argument,
     policy_options,

@@ -1,7 +1,7 @@
 import click
 
 from podplace.cli.console import write_json
-from podplace.policy.schema import policy_schema
+from podplace.policy.model import policy_schema
 
 
 @click.command("schema")

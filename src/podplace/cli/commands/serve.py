@@ -5,8 +5,13 @@ from urllib.parse import urlsplit
 
 import click
 
-from podplace.cli.cluster_options import ClusterOptions, cluster_options
-from podplace.cli.options import PolicyOptions, policy_options, valid_namespace
+from podplace.cli.options import (
+    ClusterOptions,
+    PolicyOptions,
+    cluster_options,
+    policy_options,
+    valid_namespace,
+)
 from podplace.policy.context import DEFAULT_OWN_NAMESPACE, SystemNamespaces
 from podplace.policy.selection import Policies
 from podplace.results import InputError, Problem
@@ -99,12 +104,11 @@ def command(
       podplace serve -p policy.yaml --tls-cert tls.crt --tls-key tls.key
       podplace serve --context dev --host 127.0.0.1 --url https://127.0.0.1:8443
     """
-    from podplace.server.logs import start_logging
-    from podplace.server.running import Job, Listener, run
-    from podplace.server.state import State
+    from podplace.server.policy_cache import PolicyCache
+    from podplace.server.process import Job, Listener, run, start_logging
     from podplace.server.tls import ServingCertificate
 
-    state = State(SystemNamespaces(namespace, system_namespaces), namespace_annotations)
+    cache = PolicyCache(SystemNamespaces(namespace, system_namespaces), namespace_annotations)
     certificate = ServingCertificate()
     job: Job
     if (policies := policy.load_if_given()) is not None:
@@ -120,8 +124,8 @@ def command(
         if problems := list(_needs_of_a_cluster(policies)):
             raise InputError(*problems)
         certificate.load_files(tls_cert, tls_key)
-        state.set_policies(policies)
-        state.ready = True
+        cache.set_policies(policies)
+        cache.ready = True
         job = partial(certificate.follow_files, tls_cert, tls_key)
     elif tls_cert or tls_key:
         raise click.UsageError(
@@ -136,9 +140,9 @@ def command(
             url=url,
             cert_manager=cert_manager,
         )
-        job = partial(run_controller, state, certificate, options)
+        job = partial(run_controller, cache, certificate, options)
     start_logging(log_level)
-    run(state, certificate, Listener(host, port, drain_seconds), [job])
+    run(cache, certificate, Listener(host, port, drain_seconds), [job])
 
 
 def _refuse_with_policy(**flags: object) -> None:

@@ -7,8 +7,13 @@ from pathlib import Path
 import click
 
 from podplace.cli.console import FOUND_SOMETHING, tell, write
-from podplace.cli.kind_options import kind_options
-from podplace.cli.options import PolicyOptions, namespace_option, policy_options, read_inputs
+from podplace.cli.options import (
+    PolicyOptions,
+    kind_options,
+    namespace_option,
+    policy_options,
+    read_inputs,
+)
 from podplace.documents import load_objects, to_yaml
 from podplace.edits import diff
 from podplace.report.summary import finding_lines

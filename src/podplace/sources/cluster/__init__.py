@@ -1,7 +1,6 @@
 """The Kubernetes API. Importing this is cheap: the client libraries load on `connect`."""
 
-from podplace.sources.cluster.client import Client
-from podplace.sources.cluster.connecting import connect
+from podplace.sources.cluster.client import Client, connect
 from podplace.sources.cluster.errors import ApiError, ClusterError, UnreachableError
 from podplace.sources.cluster.resources import Resource
 

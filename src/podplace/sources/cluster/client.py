@@ -1,6 +1,7 @@
 """Requests on plain dicts. Keyword arguments in camelCase are the API's own query parameters."""
 
 from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, Final, TypeVar
 
@@ -171,3 +172,20 @@ def _given(query: dict[str, str | None]) -> dict[str, str]:
 def _namespace(obj: Object) -> str | None:
     namespace: str | None = obj["metadata"].get("namespace")
     return namespace
+
+
+@asynccontextmanager
+async def connect(
+    kubeconfig: str | None = None, context: str | None = None
+) -> AsyncIterator[Client]:
+    """The cluster of that kubeconfig, or $KUBECONFIG's, or ~/.kube/config's, or this pod's."""
+    import aiohttp  # The client libraries are slow to load, so they wait until here.
+
+    from podplace.sources.cluster.credentials import find_credentials
+    from podplace.sources.cluster.transport import Transport
+
+    credentials = find_credentials(kubeconfig, context)
+    access = await credentials.load()
+    headers = {"User-Agent": "podplace", "Accept": "application/json"}
+    async with aiohttp.ClientSession(headers=headers) as session:
+        yield Client(Transport(session, credentials, access), credentials.namespace)

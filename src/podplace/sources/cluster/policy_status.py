@@ -12,8 +12,7 @@ import msgspec
 from msgspec import Struct
 
 from podplace.decoding import Model, doc
-from podplace.policy.applied import with_applied_nulls
-from podplace.policy.policy import Policy, read_policy
+from podplace.policy.policy import Policy, read_policy, with_applied_nulls
 from podplace.results import InputError, Object, Problem
 
 
@@ -28,7 +27,7 @@ class Condition(Model, frozen=True):
     last_transition_time: str
 
 
-class Status(Model, frozen=True):
+class PolicyStatus(Model, frozen=True):
     """What podplace has made of the policy."""
 
     observed_generation: Annotated[int | None, doc("The latest generation that was read.")] = None

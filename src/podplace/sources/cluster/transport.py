@@ -3,15 +3,17 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
+from ipaddress import ip_address, ip_network
 from typing import Final
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 
 from podplace.sources.cluster.credentials import Access, Credentials
 from podplace.sources.cluster.errors import ApiError, ClusterError, UnreachableError
-from podplace.sources.cluster.proxies import proxy_from_environment
 
 _CONNECT_SECONDS: Final = 10
 _ATTEMPTS: Final = 5
@@ -116,3 +118,16 @@ def _reason(error: Exception) -> str:
         case TimeoutError():
             return "it did not answer in time"
     return str(error) or type(error).__name__
+
+
+def proxy_from_environment(server: str) -> str | None:
+    """$HTTPS_PROXY and $NO_PROXY as kubectl reads them, which is with address ranges."""
+    url, proxies = urlsplit(server), getproxies()
+    proxy = proxies.get(url.scheme)
+    if not proxy or url.hostname == "localhost" or proxy_bypass(url.netloc):
+        return None
+    for entry in ("127.0.0.0/8", "::1", *proxies.get("no", "").split(",")):
+        with suppress(ValueError):  # One of the two is a name.
+            if ip_address(url.hostname or "") in ip_network(entry.strip(), strict=False):
+                return None
+    return proxy if "://" in proxy else f"http://{proxy}"

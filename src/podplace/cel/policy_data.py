@@ -1,0 +1,146 @@
+"""The policies as data, each behind its match."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from podplace.cel.conditions import namespace_among, outside_system
+from podplace.cel.subject import FIELD_MARK
+from podplace.cel.syntax import Code, Variable, all_of, among, choose, literal
+from podplace.kube.keys import CONTROLLER_LABELS, NODE_NAME_FIELD
+from podplace.kube.spread import SPREAD_DEFAULTS, describe_spread, spread_key
+from podplace.kube.terms import Expression, Term, describe_terms
+from podplace.kube.tolerations import Toleration
+from podplace.merge.scope import is_on_os, required_os_of
+from podplace.policy.context import SystemNamespaces
+from podplace.policy.matcher import Matcher
+from podplace.policy.placement import Item, Requirement
+from podplace.policy.policy import Policy, Rule
+from podplace.results import Object
+
+_TERMS_IN_A_SUM = 32  # The parser limits how deep an expression may be.
+
+
+def policy_variables(policies: Sequence[Policy], system: SystemNamespaces) -> Iterator[Variable]:
+    names = []
+    for number, policy in enumerate(policies, start=1):
+        names.append(f"policy{number}_{re.sub('[^a-zA-Z0-9]+', '_', policy.id)}"[:63])
+        cases = [(f"!({_covers(policy, system)})", "[]")]
+        cases += [(_holds(matcher), f"[dyn({_rule(rule)})]") for matcher, rule in policy.overrides]
+        code = choose(*cases, otherwise=f"[dyn({_rule(policy.rule)})]")
+        yield Variable(names[-1], "What this policy asks of the pod, if it covers it.", code)
+    sums = (
+        "\n+ ".join(f"variables.{name}" for name in names[start : start + _TERMS_IN_A_SUM])
+        for start in range(0, len(names), _TERMS_IN_A_SUM)
+    )
+    yield Variable("covering", "Highest rank first.", "\n+ ".join(f"({each})" for each in sums))
+
+
+def key_of(expression: Expression) -> str:
+    return FIELD_MARK * expression.is_field + expression.key
+
+
+def toleration_data(toleration: Toleration) -> Object:
+    fields = {
+        "key": toleration.key,
+        "operator": toleration.operator,
+        "value": toleration.value,
+        "effect": toleration.effect,
+        "seconds": "" if toleration.seconds is None else str(toleration.seconds),
+    }
+    return fields | {"id": "|".join(fields.values())}
+
+
+def _covers(policy: Policy, system: SystemNamespaces) -> str:
+    conditions = [_holds(policy.match), *(f"!({_holds(each)})" for each in policy.exclude)]
+    globs = policy.match.namespaces
+    if policy.namespace:
+        conditions.insert(0, namespace_among([policy.namespace]))
+    elif not globs or globs.patterns:
+        named = sorted(filter(system.includes, globs.exact if globs else ()))
+        conditions.insert(0, outside_system(system, named))
+    return all_of(each for each in conditions if each != "true")
+
+
+def _holds(matcher: Matcher) -> str:
+    match = matcher.match
+    conditions = [namespace_among(match.namespaces)] if match.namespaces else []
+    namespace_labels = "namespaceObject.metadata.?labels.orValue({})"
+    conditions += (_label_test(namespace_labels, e) for e in matcher.namespace_selector)
+    conditions += (_label_test("variables.labels", e) for e in matcher.pod_selector)
+    tests = [f"it.kind in {literal(match.kinds)}"] if match.kinds else []
+    tests += [among("it.name", match.names)] if match.names else []
+    conditions += [f"variables.identities.exists(it, {' && '.join(tests)})"] if tests else []
+    return all_of(conditions)
+
+
+def _label_test(labels: str, expression: Expression) -> str:
+    key = literal(expression.key)
+    test = f"{key} in {labels}"
+    if expression.values:
+        test += f" && {labels}[{key}] in {literal(expression.values)}"
+    return f"({test})" if expression.operator in ("In", "Exists") else f"!({test})"
+
+
+def _rule(rule: Rule) -> str:
+    placement, allowed = rule.placement, rule.allowed_tolerations
+    tolerations = [Toleration.of(item.value) for item in placement.tolerations]
+    data = {
+        "policy": rule.policy,
+        "isFence": rule.mode == "Enforce",
+        "onConflict": rule.on_conflict,
+        "daemonSets": rule.daemon_sets,
+    }
+    lists = {
+        "os": _term(required_os_of(rule)),
+        "requirements": [_requirement(each) for each in placement.requirements],
+        "tolerations": [toleration_data(each) | {"text": str(each)} for each in tolerations],
+        "terms": [
+            {"list": ".".join(map(str, item.path[1:])), "term": item.value}
+            for item in placement.affinity_terms
+        ],
+        "spread": list(map(_spread, placement.spread)),
+        "removedLabels": [
+            key
+            for each in placement.removed_labels
+            for key in [each.key, FIELD_MARK + each.key][: 1 + (each.key == NODE_NAME_FIELD)]
+        ],
+        "removedTolerations": [each.key for each in placement.removed_tolerations],
+    }
+    if lists["os"]:
+        data["osText"] = describe_terms([required_os_of(rule)])
+    limit = {} if allowed is None else {"allowedTolerations": list(map(toleration_data, allowed))}
+    return literal(data | {name: items for name, items in lists.items() if items} | limit)
+
+
+def _term(term: Term) -> list[Object]:
+    return [{"key": key_of(e), "operator": e.operator, "values": e.values} for e in term]
+
+
+def _requirement(requirement: Requirement) -> Object:
+    selector, terms = requirement.nodes.selector, requirement.nodes.terms or ((),)
+    return {
+        "text": str(requirement),
+        "keys": sorted({key_of(e) for term in (selector, *terms) for e in term}),
+        "isOnOs": is_on_os(requirement),
+        "selector": [f"{each.key}={each.values[0]}" for each in selector],
+        "terms": list(map(_term, terms)),
+    }
+
+
+def _spread(item: Item) -> Object:
+    constraint = item.value
+    if "labelSelector" not in constraint:
+        left_out = literal(sorted(CONTROLLER_LABELS.union(constraint.get("matchLabelKeys", ()))))
+        labels = Code(f"variables.labels.transformMap(k, v, !(k in {left_out}), v)")
+        constraint = {
+            "nodeTaintsPolicy": "Honor",
+            **constraint,
+            "labelSelector": {"matchLabels": labels},
+        }
+    return {
+        "text": describe_spread(item.value),
+        "key": "|".join(spread_key(item.value)),
+        "settings": {name: item.value[name] for name in SPREAD_DEFAULTS if name in item.value},
+        "isDerived": "labelSelector" not in item.value,
+        "constraint": constraint,
+    }

@@ -1,0 +1,190 @@
+"""Find input files, read them, and replace them so that none is ever seen half written."""
+
+import codecs
+import json
+import os
+import stat
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+from typing import BinaryIO, NoReturn, Self
+
+from msgspec import Struct
+
+from podplace.documents import limits
+from podplace.documents.lines import count_breaks
+from podplace.results import InputError, Location, Problem
+
+_STDIN = "<stdin>"
+_SUFFIXES = (".yaml", ".yml", ".json")
+_BIG_ENDIAN = {"utf-16": codecs.BOM_UTF16_BE, "utf-32": codecs.BOM_UTF32_BE}
+
+
+class Source(Struct, frozen=True, dict=True):
+    """The bytes of one input. `path` is set only for a regular file, which can be written back."""
+
+    name: str
+    content: bytes
+    path: Path | None = None
+
+    @classmethod
+    def from_bytes(cls, name: str, data: bytes) -> Self:
+        return cls(name, data)
+
+    @classmethod
+    def from_text(cls, name: str, text: str) -> Self:
+        return cls(name, text.encode(errors="surrogatepass"))
+
+    @cached_property
+    def text(self) -> str:
+        """The content without its byte-order mark, and with its line ends as they are."""
+        try:
+            return self.content.decode(json.detect_encoding(self.content))
+        except UnicodeDecodeError as error:
+            raise self.encoding_error(error) from None
+
+    @cached_property
+    def utf8(self) -> bytes:
+        """`text` as UTF-8. Most of a large stream is passed on without ever being decoded."""
+        return self.content if self._is_plain_utf8 else self.text.encode()
+
+    @property
+    def _is_plain_utf8(self) -> bool:
+        return json.detect_encoding(self.content) == "utf-8"
+
+    def with_utf8(self, utf8: bytes) -> Self:
+        if self._is_plain_utf8:
+            return type(self)(self.name, utf8, self.path)
+        return self.with_text(utf8.decode())
+
+    def with_text(self, text: str) -> Self:
+        """The same input with other text, in the same encoding."""
+        encoding: str = json.detect_encoding(self.content)
+        if self.content.startswith(_BIG_ENDIAN.get(encoding, ())):
+            # Python's own codecs would write this machine's byte order.
+            text, encoding = "\ufeff" + text, f"{encoding}-be"
+        return type(self)(self.name, text.encode(encoding), self.path)
+
+    def error(self, message: str, line: int = 0) -> InputError:
+        return _error(self.name, message, line)
+
+    def encoding_error(self, error: UnicodeDecodeError, first_line: int = 1) -> InputError:
+        before = error.object[: error.start].decode(error.encoding, errors="replace")
+        byte, encoding = error.object[error.start], error.encoding.upper()
+        message = f"byte 0x{byte:02x} is not valid {encoding}: save the file as UTF-8"
+        return self.error(message, first_line + count_breaks(before.encode()))
+
+    def __repr__(self) -> str:
+        return f"<Source {self.name}, {len(self.content)} bytes>"
+
+
+def read_sources(paths: Sequence[str]) -> list[Source]:
+    """Read files, folders and `-` for stdin, each once. No paths means stdin."""
+    sources: dict[str, Source] = {}
+    for argument in paths or ["-"]:
+        try:
+            for name in _expand(argument):
+                identity = name if name == "-" else os.path.realpath(name)
+                if identity not in sources:
+                    sources[identity] = _read(name)
+        except OSError as error:
+            name = error.filename or (_STDIN if argument == "-" else argument)
+            raise _error(name, f"cannot be read: {error.strerror}") from None
+    return list(sources.values())
+
+
+def _expand(argument: str) -> list[str]:
+    if not argument:
+        raise InputError(Problem("a file name is empty: is a shell variable unset?"))
+    if argument == "-" or not Path(argument).is_dir():
+        return [argument]
+    files = sorted(_walk(argument))
+    if not files:
+        raise _error(argument, "the folder has no .yaml, .yml or .json files")
+    return [str(file) for file in files]
+
+
+def _walk(folder: str) -> Iterator[Path]:
+    def fail(error: OSError) -> NoReturn:
+        raise error
+
+    for parent, folders, files in os.walk(folder, onerror=fail):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        for name in files:
+            # Emacs's locks and macOS's resource forks take the name of the file they go with.
+            if name.lower().endswith(_SUFFIXES) and not name.startswith((".#", "._")):
+                yield Path(parent, name)
+
+
+def _read(name: str) -> Source:
+    if name == "-":
+        if sys.stdin is None:
+            raise _error(_STDIN, "cannot be read: it is closed")
+        return Source(_STDIN, _read_to_limit(_STDIN, sys.stdin.buffer))
+    path = Path(name)
+    with path.open("rb") as stream:
+        _check_size(name, path.stat().st_size)
+        if path.is_file():
+            return Source(name, stream.read(), path)
+        return Source(name, _read_to_limit(name, stream))
+
+
+def _read_to_limit(name: str, stream: BinaryIO) -> bytes:
+    blocks, size = [], 0
+    while block := stream.read(limits.MEBIBYTE):
+        blocks.append(block)
+        size += len(block)
+        _check_size(name, size)
+    return b"".join(blocks)
+
+
+def _check_size(name: str, size: int) -> None:
+    if size > limits.MAX_SOURCE_BYTES:
+        limit = limits.MAX_SOURCE_BYTES // limits.MEBIBYTE
+        raise _error(name, f"larger than {limit:,} MiB, which is the limit: split it")
+
+
+def _error(name: str, message: str, line: int = 0) -> InputError:
+    return InputError(Problem(message, location=Location(name, line)))
+
+
+def write_atomically(sources: Iterable[Source]) -> None:
+    """Write each source to its path. No file is replaced until all are staged beside theirs."""
+    staged: list[tuple[Source, Path, Path]] = []
+    replaced = 0
+    try:
+        for source in sources:
+            if source.path is None:
+                raise source.error("cannot be edited in place: it is not a regular file")
+            target = source.path.resolve()
+            # Hidden, and without a manifest's suffix, in case a kill leaves it behind.
+            temporary = target.with_name(f".podplace-{os.urandom(8).hex()}.tmp")
+            staged.append((source, temporary, target))
+            _stage(source.content, temporary, target)
+        for source, temporary, target in staged:  # noqa: B007 (the error below names `source`)
+            temporary.replace(target)
+            replaced += 1
+    except OSError as error:
+        done = ", ".join(each.name for each, _, _ in staged[:replaced])
+        outcome = f"already written: {done}" if done else "no file was changed"
+        raise source.error(f"cannot be written: {error.strerror}; {outcome}") from None
+    finally:
+        for _, temporary, _ in staged[replaced:]:
+            with suppress(OSError):
+                temporary.unlink()
+
+
+def _stage(content: bytes, temporary: Path, target: Path) -> None:
+    original = target.stat()
+    # Private from the start, since manifests hold Secrets.
+    with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+    if hasattr(os, "chown"):
+        for owner, group in ((-1, original.st_gid), (original.st_uid, -1)):
+            with suppress(OSError):
+                os.chown(temporary, owner, group)
+    temporary.chmod(stat.S_IMODE(original.st_mode))

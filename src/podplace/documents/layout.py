@@ -1,0 +1,139 @@
+"""How a document's text is laid out, which libyaml does not say.
+
+That is where the entries of a block mapping or list begin and end, and how they are indented.
+"""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from podplace.documents import lines
+from podplace.documents.emitter import Style
+from podplace.documents.tree import Form, SyntaxNode
+
+_PROPERTIES = re.compile(rf"(?:[&!]\S*+{lines.GAP.pattern})*")
+_SCALAR_HEADER = re.compile(_PROPERTIES.pattern + r"[|>]([-+0-9]*)")
+_ONE_LINE_PROPERTIES = re.compile(r"(?:[ \t]*[&!]\S*+)+(?=[ \t]*[#\r\n])")
+_NEXT_COMMENT = re.compile(lines.BLANK_LINES.pattern + "([ \t]*)#")
+
+
+def entry_start(text: str, node: SyntaxNode, index: int) -> int:
+    """The offset of an entry's key, or of its `?` or dash."""
+    if index:
+        return lines.skip(lines.GAP, text, node.children[index - 1].end)
+    start = lines.skip(_PROPERTIES, text, node.start)
+    # An anchor or tag at the start of a mapping may be its first key's.
+    return min(start, node.keys[0].start) if node.keys else start
+
+
+def entry_column(text: str, node: SyntaxNode) -> int:
+    return lines.column(text, entry_start(text, node, 0))
+
+
+def indicator_end(text: str, node: SyntaxNode, index: int) -> int | None:
+    """The offset past an entry's colon or dash. A `? key` with no value has neither."""
+    if not node.keys:
+        return entry_start(text, node, index) + 1
+    colon = lines.skip(lines.GAP, text, node.keys[index].end)
+    return colon + 1 if text.startswith(":", colon) else None
+
+
+def head_end(text: str, node: SyntaxNode) -> int:
+    """Where the first line of a value gives way to that line's comment."""
+    line_end = lines.line_end(text, node.start)
+    if node.form is Form.BLOCK_SCALAR:
+        return min(lines.skip(_SCALAR_HEADER, text, node.start), line_end)
+    if node.start < node.end and (properties := _ONE_LINE_PROPERTIES.match(text, node.start)):
+        return properties.end()
+    return min(node.end, line_end)
+
+
+def content_end(text: str, node: SyntaxNode) -> int:
+    """The end of a value, short of the blank lines after a block scalar unless it has them."""
+    leaf = _last_leaf(node)
+    if leaf.form is not Form.BLOCK_SCALAR:
+        return leaf.end
+    written = text[leaf.start : leaf.end]
+    header = _SCALAR_HEADER.match(written)
+    if header and "+" in header[1]:
+        return leaf.start + len(written.removesuffix("\n").removesuffix("\r"))
+    end = leaf.start + len(written.rstrip(" \r\n"))
+    content = str(leaf.value).rstrip("\n")
+    lines_of_spaces = content.count("\n", len(content.rstrip(" \n")))
+    for _ in range(lines_of_spaces):
+        end = lines.next_line(text, end)
+    return lines.line_end(text, end)
+
+
+def past_inner_comments(text: str, node: SyntaxNode, column: int) -> int:
+    """The line after a value, and after the comments below it that are indented past `column`."""
+    offset = lines.next_line(text, content_end(text, node))
+    while (match := _NEXT_COMMENT.match(text, offset)) and len(match[1]) > column:
+        offset = lines.next_line(text, match.end())
+    return offset
+
+
+def ends_in_block_scalar(node: SyntaxNode) -> bool:
+    return _last_leaf(node).form is Form.BLOCK_SCALAR
+
+
+def _last_leaf(node: SyntaxNode) -> SyntaxNode:
+    while node.form is Form.BLOCK:
+        node = node.children[-1]
+    return node
+
+
+def document_style(text: str, root: SyntaxNode) -> Style:
+    """The layout of the shallowest examples in the document."""
+    if root.form is Form.FLOW:
+        return _flow_style(text, root)
+    found: dict[str, int] = {}
+    queue = deque([root])
+    while queue and len(found) < 3:
+        node = queue.popleft()
+        found = dict(_widths(text, node)) | found
+        queue.extend(child for child in node.children if child.form is Form.BLOCK)
+    return replace(Style(), **found)
+
+
+def local_style(text: str, node: SyntaxNode, inherited: Style) -> Style:
+    """Charts mix layouts, so a collection's own entries count for more than the rest."""
+    return replace(inherited, **dict(_widths(text, node)))
+
+
+def _widths(text: str, node: SyntaxNode) -> Iterator[tuple[str, int]]:
+    if node.form is not Form.BLOCK or not node.keys:
+        return
+    column = entry_column(text, node)
+    for child in node.children:
+        if child.form is not Form.BLOCK:
+            continue
+        yield "indent" if child.keys else "dash_indent", entry_column(text, child) - column
+        if not child.keys:
+            dash, item = entry_start(text, child, 0), child.children[0]
+            if item.start < item.end and text[dash + 1 : item.start].strip(" ") == "":
+                yield "dash_width", item.start - dash
+
+
+def _flow_style(text: str, root: SyntaxNode) -> Style:
+    mapping = root
+    while mapping.children and not mapping.keys:
+        mapping = mapping.children[0]
+    if not mapping.keys:
+        return Style(json=True)
+    key = mapping.keys[0]
+    if text[key.start] != '"':
+        return Style()
+    colon = text[key.end : mapping.children[0].start]
+    if colon.strip(" ") != ":":
+        colon = ": "
+    first = (root.keys or root.children)[0]
+    margin = lines.indentation(text, first.start) or ""
+    return Style(
+        json=True,
+        json_indent=margin.removeprefix(lines.indentation(text, root.start) or ""),
+        colon=colon,
+        comma="," if colon == ":" else ", ",
+    )

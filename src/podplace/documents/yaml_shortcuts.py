@@ -1,0 +1,128 @@
+"""Check a YAML document's syntax and learn its type, without building its values.
+
+Most of a chart's bytes are CRDs that nobody will look into, and libyaml gets through them several
+times as fast when it makes no Python objects. Whatever leaves room for doubt is read in full.
+"""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+import yaml
+from yaml import (
+    CollectionEndEvent,
+    CollectionStartEvent,
+    MappingEndEvent,
+    MappingStartEvent,
+    ScalarEvent,
+    SequenceEndEvent,
+    YAMLError,
+)
+
+from podplace.documents import limits
+from podplace.documents.scalars import read_plain, write_string
+from podplace.documents.yaml_reader import new_parser, read_yaml
+
+_TYPE_KEYS = ("apiVersion", "kind")
+
+# libyaml slows down with the square of flow nesting, which the count of brackets bounds.
+_MAX_BRACKETS = 500
+
+# A search for the literal is many times faster than one for the pattern, and usually settles it.
+_DOUBTS = (
+    (b"*", re.compile(rb"\*(?<=[\s\[{,:]\*)[\w-]++[ \t]*(?:[\r\n#,\]}:]|$)")),  # An alias.
+    (b"{", re.compile(rb"\{\{(?:(?<=[-:, \n] \{\{)|(?<=[\[\n]\{\{))")),  # A template may parse.
+    (b"\r", re.compile(rb"\r(?!\n)")),  # This and the rest are line ends too.
+    (b"\x85", re.compile("\x85".encode())),
+    (b"\xa8", re.compile("\u2028".encode())),
+    (b"\xa9", re.compile("\u2029".encode())),
+)
+# In the first column: a duplicate, or what could spell one, such as quotes or `<<`.
+_OVERRIDING_KEY = re.compile(rb"\n(?:apiVersion|kind|[^\sA-Za-z#-])")
+
+
+def skim(utf8: bytes) -> dict[str, str] | None:
+    """The `apiVersion` and `kind` of a valid document, or None if it takes a full reading."""
+    if utf8.count(b"[") + utf8.count(b"{") > _MAX_BRACKETS or any(
+        literal in utf8 and pattern.search(utf8) for literal, pattern in _DOUBTS
+    ):
+        return None
+    try:
+        return _skim(new_parser(utf8), utf8)
+    except YAMLError:
+        return None
+
+
+def _skim(parser: Any, utf8: bytes) -> dict[str, str] | None:
+    parser.get_event()
+    root = parser.get_event()
+    if type(root) is not MappingStartEvent or root.flow_style:
+        return None
+    found: dict[str, str] = {}
+    while len(found) < len(_TYPE_KEYS):
+        key, value = parser.get_event(), parser.get_event()
+        if not _is_string(key) or key.start_mark.column:
+            return None
+        if key.value in _TYPE_KEYS:
+            if not _is_string(value) or value.style in ("|", ">"):
+                return None
+            found[key.value] = value.value
+        elif isinstance(value, CollectionStartEvent) and not _skip_collection(parser):
+            return None
+    # The index counts characters, so at worst the search starts early and finds cause for doubt.
+    if _OVERRIDING_KEY.search(utf8, value.end_mark.index):
+        return None
+    parser.raw_parse()
+    return found
+
+
+def _is_string(event: Any) -> bool:
+    if type(event) is not ScalarEvent or event.tag:
+        return False
+    return bool(event.style) or write_string(event.value) == event.value
+
+
+def _skip_collection(parser: Any) -> bool:
+    depth = 1
+    while 0 < depth < limits.MAX_DEPTH:
+        event = parser.get_event()
+        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+    return depth == 0
+
+
+class _Unusual(Exception):
+    """The document has anchors, tags, merges or odd keys, which are left to the full reader."""
+
+
+def read_value(text: str) -> Any:
+    with suppress(_Unusual, ValueError, yaml.YAMLError):
+        parser = new_parser(text)
+        if isinstance(parser.get_event(), yaml.DocumentStartEvent):
+            value = _value(parser.get_event(), parser.get_event, limits.MAX_DEPTH)
+            parser.get_event()
+            if parser.check_event(yaml.StreamEndEvent):
+                return value
+    return read_yaml(text).root.value
+
+
+def _value(event: Any, next_event: Callable[[], Any], levels_left: int) -> Any:
+    if event.anchor or event.tag:
+        raise _Unusual
+    kind = type(event)
+    if kind is ScalarEvent:
+        return event.value if event.style else read_plain(event.value)
+    if not levels_left:
+        raise _Unusual
+    if kind is MappingStartEvent:
+        mapping = {}
+        while type(event := next_event()) is not MappingEndEvent:
+            key = _value(event, next_event, 0)
+            if type(key) is not str or key == "<<":
+                raise _Unusual
+            mapping[key] = _value(next_event(), next_event, levels_left - 1)
+        return mapping
+    items = []
+    while type(event := next_event()) is not SequenceEndEvent:
+        items.append(_value(event, next_event, levels_left - 1))
+    return items

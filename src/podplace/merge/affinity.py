@@ -1,0 +1,235 @@
+"""Merge a pod's `nodeSelector` and affinity.
+
+Node requirements are ANDed in, once their conflicts are settled. Preferred node terms and pod
+(anti-)affinity are a union of distinct terms.
+"""
+
+from collections.abc import Collection, Hashable, Sequence
+from typing import Any, Self
+
+from msgspec import Struct
+
+from podplace.kube.keys import REQUIRED_TERMS_PATH
+from podplace.kube.logic import additions, implies, is_satisfiable, limit_combinations
+from podplace.kube.requirements import NodeRequirements, required_terms
+from podplace.kube.terms import TERM_PARTS, Term, as_text, describe_terms, extend_term
+from podplace.merge.draft import Draft, Status
+from podplace.merge.resolution import Resolution, ResolvedPart
+from podplace.policy.placement import Requirement
+from podplace.results import Finding, Object, Severity
+
+
+class _Branch(Struct, frozen=True):
+    """One of the pod's own terms, by index, with the expressions added to it."""
+
+    index: int
+    own: Term
+    added: Term = ()
+
+
+class _Narrowed(Struct, frozen=True):
+    """A pod's requirements with some of a policy's ANDed in."""
+
+    own: NodeRequirements
+    is_stranded: bool
+    selector: Term
+    branches: tuple[_Branch, ...]
+
+    @classmethod
+    def start(cls, own: NodeRequirements) -> Self:
+        limit_combinations(len(own.terms or ()))
+        is_stranded = not own.alternatives()
+        terms = own.terms if own.terms and not is_stranded else ((),)
+        return cls(own, is_stranded, own.selector, tuple(map(_Branch, range(len(terms)), terms)))
+
+    def conjoin(self, wanted: NodeRequirements) -> "_Narrowed | None":
+        """With `wanted` too, or None if no node could then satisfy them."""
+        selector = self.selector + tuple(e for e in wanted.selector if e not in self.selector)
+        branches = self._branches_with(selector, wanted.terms) if wanted.terms else self.branches
+        if not any(is_satisfiable(selector + branch.own + branch.added) for branch in branches):
+            return None
+        return _Narrowed(self.own, self.is_stranded, selector, branches)
+
+    def _branches_with(self, selector: Term, wanted: tuple[Term, ...]) -> tuple[_Branch, ...]:
+        # Each term's first combination takes its place, so that the text changes least.
+        in_place: list[_Branch] = []
+        further: list[_Branch] = []
+        for branch in self.branches:
+            term = branch.own + branch.added
+            if is_satisfiable(selector + term):
+                extras = additions(selector + term, wanted)
+            else:
+                extras = [()] if implies(self.own.selector + term, wanted) else []
+            combined = [_Branch(branch.index, branch.own, branch.added + extra) for extra in extras]
+            in_place += combined[:1]
+            further += combined[1:]
+            limit_combinations(len(in_place) + len(further))
+        return (*in_place, *further)
+
+    def write(self, draft: Draft) -> None:
+        if added := self.selector[len(self.own.selector) :]:
+            labels = {expression.key: expression.values[0] for expression in added}
+            draft.put(("nodeSelector",), {**(draft.spec.get("nodeSelector") or {}), **labels})
+        own_terms = required_terms(draft.spec) or [{}]
+        seen = {frozenset(branch.own) for branch in self.branches if not branch.added}
+        terms: list[Object] = []
+        for branch in self.branches if not self.is_stranded else ():
+            term = branch.own + branch.added
+            if not branch.added:
+                terms.append(own_terms[branch.index])
+            elif frozenset(term) not in seen and is_satisfiable(self.selector + term):
+                seen.add(frozenset(term))
+                terms.append(extend_term(own_terms[branch.index], branch.added))
+        if terms and terms != own_terms:
+            draft.put(REQUIRED_TERMS_PATH, terms)
+
+
+def merge_requirements(draft: Draft, resolution: Resolution) -> None:
+    if not resolution.requirements and not resolution.removed_labels:
+        return
+    original = draft.spec
+    removals = [
+        removal for removal in resolution.removed_labels if _strip_keys(draft, [removal.key])
+    ]
+    overridden: list[ResolvedPart[Requirement]] = []
+    while True:
+        narrowed, statuses = _try_in_turn(draft, resolution.requirements)
+        refused = next(
+            (resolved for resolved, status in statuses if status is Status.OVERRODE), None
+        )
+        if refused is None:
+            break
+        _override(draft, refused, statuses)
+        overridden.append(refused)
+
+    for resolved, status in statuses:
+        if status is Status.KEPT:
+            _record_conflict(draft, resolved, narrowed.own)
+        elif resolved not in overridden:
+            draft.decide(resolved.part, status)
+    if narrowed.is_stranded:
+        message = "no node could satisfy its own nodeSelector and affinity; the affinity is kept"
+        draft.findings.append(Finding(Severity.WARNING, "unsatisfiable", message))
+    narrowed.write(draft)
+    if removals and _is_put_back(original, draft.spec, resolution):
+        draft.spec = original
+        return
+    for removal in removals:
+        draft.decide(removal, Status.REMOVED)
+
+
+def _try_in_turn(
+    draft: Draft, parts: Sequence[ResolvedPart[Requirement]]
+) -> tuple[_Narrowed, list[tuple[ResolvedPart[Requirement], Status]]]:
+    """Stops at a conflict to override, since what that strips can settle earlier conflicts."""
+    narrowed = _Narrowed.start(NodeRequirements.of(draft.spec))
+    statuses = []
+    for resolved in parts:
+        if further := narrowed.conjoin(resolved.part.nodes):
+            statuses.append((resolved, Status.PRESENT if further == narrowed else Status.ADDED))
+            narrowed = further
+        elif draft.action(resolved.on_conflict) == "Override":
+            statuses.append((resolved, Status.OVERRODE))
+            break
+        else:
+            statuses.append((resolved, Status.KEPT))
+    return narrowed, statuses
+
+
+def _override(
+    draft: Draft,
+    resolved: ResolvedPart[Requirement],
+    statuses: list[tuple[ResolvedPart[Requirement], Status]],
+) -> None:
+    _record_conflict(draft, resolved, NodeRequirements.of(draft.spec))
+    if not _strip_keys(draft, resolved.part.keys):
+        # It clashes only through an earlier affinity of several terms, so those keys go too.
+        earlier = (other for other, status in statuses if status is not Status.KEPT)
+        _strip_keys(draft, {key for other in earlier for key in other.part.keys})
+
+
+def _record_conflict(
+    draft: Draft, resolved: ResolvedPart[Requirement], own: NodeRequirements
+) -> None:
+    terms = own.alternatives() or [own.selector]
+    on_keys = [tuple(e for e in term if e.key in resolved.part.keys) for term in terms]
+    asked = describe_terms(on_keys if all(on_keys) else terms)
+    draft.conflict(resolved.part, resolved.on_conflict, str(resolved.part), asked)
+
+
+def _is_put_back(original: Object, merged: Object, resolution: Resolution) -> bool:
+    """Whether `remove` took away only what the policy adds, as it does on a second merge."""
+    before, after = NodeRequirements.of(original), NodeRequirements.of(merged)
+    planned = {key for resolved in resolution.requirements for key in resolved.part.keys}
+    return (
+        set(before.selector) == set(after.selector)
+        and bool(before.alternatives())
+        and _keys(before) <= _keys(after) | planned
+        and before.is_equivalent(after)
+    )
+
+
+def _keys(requirements: NodeRequirements) -> set[str]:
+    return {expression.key for expression in requirements.expressions}
+
+
+def _strip_keys(draft: Draft, keys: Collection[str]) -> bool:
+    """Take away the workload's requirements on these labels, and say whether it had any."""
+    before = draft.spec
+    selector = draft.spec.get("nodeSelector") or {}
+    if any(key in selector for key in keys):
+        draft.put(("nodeSelector",), {k: v for k, v in selector.items() if k not in keys})
+    terms = required_terms(draft.spec) or []
+    stripped = [_without(term, keys) if term else term for term in terms]
+    if any(
+        old != new and not _has_expressions(new) for old, new in zip(terms, stripped, strict=True)
+    ):
+        # With nothing left to ask, that term would admit any node; written empty, it admits none.
+        draft.put(REQUIRED_TERMS_PATH[:-1], None)
+    elif stripped != terms:
+        draft.put(REQUIRED_TERMS_PATH, stripped)
+    return draft.spec is not before
+
+
+def _has_expressions(term: Object) -> bool:
+    return any(term.get(part) for part, _ in TERM_PARTS)
+
+
+def _without(term: Object, keys: Collection[str]) -> Object:
+    stripped = dict(term)
+    for part, _ in TERM_PARTS:
+        if expressions := term.get(part):
+            stripped[part] = [e for e in expressions if as_text((e or {}).get("key")) not in keys]
+            if not stripped[part]:
+                del stripped[part]
+    return stripped
+
+
+def merge_affinity_terms(draft: Draft, resolution: Resolution) -> None:
+    for path in dict.fromkeys(item.path for item in resolution.affinity_terms):
+        terms = draft.items(path)
+        count = len(terms)
+        present = set(map(meaning, terms))
+        for item in resolution.affinity_terms:
+            if item.path == path:
+                wanted = meaning(item.value)
+                draft.decide(item, Status.PRESENT if wanted in present else Status.ADDED)
+                if wanted not in present:
+                    present.add(wanted)
+                    terms.append(item.value)
+        if len(terms) > count:
+            draft.put(path, terms)
+
+
+def meaning(value: Any) -> Hashable:
+    """Equal for terms that differ only in order or in unset fields. An empty selector is set."""
+    if isinstance(value, list):
+        return frozenset(map(meaning, value))
+    if isinstance(value, dict):
+        return frozenset(
+            (key, meaning(item))
+            for key, item in value.items()
+            if item not in (None, [], {}) or (item == {} and key.endswith("Selector"))
+        )
+    scalar: Hashable = value
+    return scalar

@@ -1,0 +1,108 @@
+"""Resolve policies against each other, before the workload is read."""
+
+from collections.abc import Iterator
+from functools import lru_cache
+from typing import Generic, TypeVar
+
+from msgspec import Struct
+
+from podplace.kube.logic import conjoin
+from podplace.kube.spread import describe_spread, spread_key, spread_settings_differ
+from podplace.kube.terms import Term
+from podplace.kube.tolerations import Toleration
+from podplace.merge.scope import ScopedRules, narrow
+from podplace.policy.model import OnConflict
+from podplace.policy.placement import Item, Placement, Removal, Requirement
+from podplace.policy.policy import Rule
+from podplace.results import Finding, Severity, join_words
+
+Part = TypeVar("Part", Requirement, Item)
+
+
+class ResolvedPart(Struct, Generic[Part], frozen=True):
+    """A part of a policy that stands, with the `onConflict` of its key's owner."""
+
+    part: Part
+    on_conflict: OnConflict
+
+
+class Resolution(Struct, frozen=True):
+    """What the policies ask together. Nothing in it contradicts anything else in it."""
+
+    requirements: tuple[ResolvedPart[Requirement], ...]
+    tolerations: tuple[ResolvedPart[Item], ...]
+    affinity_terms: tuple[Item, ...]
+    spread: tuple[ResolvedPart[Item], ...]
+    removed_labels: tuple[Removal, ...]
+    removed_tolerations: tuple[Removal, ...]
+    findings: tuple[Finding, ...]
+
+
+@lru_cache(maxsize=1024)
+def resolve(scoped: ScopedRules) -> Resolution:
+    ranked = [(rule, narrow(rule.placement, scope)) for rule, scope in scoped]
+    findings: list[Finding] = []
+    return Resolution(
+        requirements=tuple(_requirements(ranked, findings)),
+        tolerations=tuple(_tolerations(ranked, findings)),
+        affinity_terms=tuple(item for _, p in ranked for item in p.affinity_terms),
+        spread=tuple(_spread(ranked, findings)),
+        removed_labels=tuple(removal for _, p in ranked for removal in p.removed_labels),
+        removed_tolerations=tuple(removal for _, p in ranked for removal in p.removed_tolerations),
+        findings=tuple(findings),
+    )
+
+
+def _yields(rule: Rule, wanted: object, winners: str) -> Finding:
+    message = f"policy {rule.policy} wants {wanted}, and yields to {winners}"
+    return Finding(Severity.WARNING, "policy-yields", message, rule.policy)
+
+
+def _requirements(
+    ranked: list[tuple[Rule, Placement]], findings: list[Finding]
+) -> Iterator[ResolvedPart[Requirement]]:
+    standing: list[ResolvedPart[Requirement]] = []
+    possible: list[Term] = [()]
+    for rule, placement in ranked:
+        for requirement in placement.requirements:
+            keys = set(requirement.keys)
+            rivals = [resolved for resolved in standing if not keys.isdisjoint(resolved.part.keys)]
+            if narrowed := conjoin(possible, requirement.nodes.alternatives()):
+                possible = narrowed
+                standing.append(
+                    ResolvedPart(requirement, (rivals[0] if rivals else rule).on_conflict)
+                )
+            else:
+                winners = join_words(f"policy {c.part.policy} ({c.part})" for c in rivals)
+                findings.append(_yields(rule, requirement, winners))
+    return iter(standing)
+
+
+def _tolerations(
+    ranked: list[tuple[Rule, Placement]], findings: list[Finding]
+) -> Iterator[ResolvedPart[Item]]:
+    standing: list[tuple[Toleration, str]] = []
+    for rule, placement in ranked:
+        for item in placement.tolerations:
+            wanted = Toleration.of(item.value)
+            cover = next((pair for pair in standing if pair[0].covers(wanted)), None)
+            if not cover:
+                standing.append((wanted, rule.policy))
+                yield ResolvedPart(item, rule.on_toleration_conflict)
+            elif wanted.effect == "NoExecute" and wanted.seconds != cover[0].seconds:
+                winner = f"policy {cover[1]} ({cover[0]})"
+                findings.append(_yields(rule, f"the toleration {wanted}", winner))
+
+
+def _spread(
+    ranked: list[tuple[Rule, Placement]], findings: list[Finding]
+) -> Iterator[ResolvedPart[Item]]:
+    standing: dict[tuple[str, str], Item] = {}
+    for rule, placement in ranked:
+        for item in placement.spread:
+            owner = standing.setdefault(spread_key(item.value), item)
+            if owner is item:
+                yield ResolvedPart(item, rule.on_conflict)
+            elif spread_settings_differ(item.value, owner.value):
+                winner = f"policy {owner.origin.policy} ({describe_spread(owner.value)})"
+                findings.append(_yields(rule, describe_spread(item.value), winner))

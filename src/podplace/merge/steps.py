@@ -1,0 +1,90 @@
+"""Put the steps of the merge together."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import replace
+
+from podplace.edits import diff
+from podplace.kinds.workload import Workload
+from podplace.kube.keys import OS_LABELS
+from podplace.merge.affinity import merge_affinity_terms, merge_requirements
+from podplace.merge.draft import Draft, Outcome
+from podplace.merge.fence import breaches
+from podplace.merge.resolution import resolve
+from podplace.merge.scope import scope_rules
+from podplace.merge.spread import merge_spread
+from podplace.merge.tolerations import merge_tolerations
+from podplace.policy.context import Context
+from podplace.policy.placement import describe, field_of
+from podplace.policy.policy import Rule
+from podplace.policy.selection import Policies
+from podplace.results import Finding, Severity, join_words
+
+_STEPS = (merge_requirements, merge_tolerations, merge_affinity_terms, merge_spread)
+
+
+def merge(workload: Workload, policies: Policies, context: Context) -> Outcome:
+    """What the policies make of the workload, which is not changed."""
+    return merge_rules(workload, policies.select(workload, context), context)
+
+
+def merge_rules(workload: Workload, rules: tuple[Rule, ...], context: Context) -> Outcome:
+    """The merge, once the policies that cover the workload are known."""
+    in_force = [rule for rule in rules if rule.mode != "Warn"]
+    outcome = _place(workload, in_force, context)
+    findings = outcome.findings
+    if len(in_force) < len(rules):
+        dry_run = _place(workload, rules, context)
+        for rule in rules:
+            findings += tuple(_forecast(rule.policy, dry_run)) if rule.mode == "Warn" else ()
+    return replace(outcome, rules=rules, findings=findings)
+
+
+def _place(workload: Workload, rules: Sequence[Rule], context: Context) -> Outcome:
+    if not rules:
+        return Outcome(workload.spec)
+    scoped, findings = scope_rules(workload, rules, context)
+    resolution = resolve(scoped)
+    if any(finding.code == "other-os" for finding in findings):
+        # Without its OS, a second merge would send the workload to the other OS's pool.
+        removals = tuple(each for each in resolution.removed_labels if each.key not in OS_LABELS)
+        resolution = replace(resolution, removed_labels=removals)
+    draft = Draft(workload.spec, workload.labels)
+    for step in _STEPS:
+        step(draft, resolution)
+    findings += (*resolution.findings, *draft.findings)
+    # A conflict has already said, and better, why the pod is not placed.
+    refusing = {finding.policy for finding in findings if finding.severity is Severity.DENIAL}
+    findings += (
+        breach
+        for breach in breaches(draft.spec, scoped)
+        if breach.code != "fence-unplaced" or breach.policy not in refusing
+    )
+    outcome = Outcome(workload.spec, (), tuple(findings), tuple(draft.decisions))
+    if outcome.denials:
+        return outcome
+    return replace(
+        outcome,
+        spec=draft.spec,
+        edits=tuple(diff(workload.spec, draft.spec, workload.spec_path)),
+        applied=tuple(rule.policy for rule, _ in scoped),
+    )
+
+
+def _forecast(policy: str, dry_run: Outcome) -> Iterator[Finding]:
+    """What a policy in `mode: Warn` would do in force."""
+    own = [finding for finding in dry_run.findings if finding.policy == policy]
+    changes = [
+        f"{field_of(decision.part)} {describe(decision.part)}"
+        for decision in dry_run.decisions
+        if decision.policy == policy and decision.is_change
+    ]
+    if changes and not any(finding.severity is Severity.DENIAL for finding in own):
+        message = f"policy {policy} (mode Warn) would apply {join_words(changes)}"
+        yield Finding(Severity.WARNING, "would-change", message, policy)
+    for finding in own:
+        if finding.severity is Severity.DENIAL:
+            message = f"it would be refused (mode Warn): {finding.message}"
+            yield Finding(Severity.WARNING, "would-deny", message, policy)
+        elif finding.severity is Severity.WARNING:
+            yield Finding(Severity.WARNING, "would-warn", f"(mode Warn) {finding.message}", policy)

@@ -1,0 +1,103 @@
+"""Whether one `match` holds for a workload, and the names and globs that it lists."""
+
+import fnmatch
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Protocol
+
+from podplace.kube.keys import NAMESPACE_NAME_LABEL
+from podplace.kube.schema import LabelSelector
+from podplace.kube.terms import Term, read_label_selector, term_matches
+from podplace.policy.model import Match
+from podplace.results import PodplaceError
+
+
+class Globs:
+    """Names and globs; `in` asks whether any of them matches."""
+
+    def __init__(self, globs: Iterable[str]) -> None:
+        self.exact = frozenset(glob for glob in globs if not set(glob) & set("*?["))
+        self.patterns = tuple(glob for glob in globs if glob not in self.exact)
+        regex = "|".join(map(fnmatch.translate, self.patterns))
+        self.pattern = re.compile(regex) if regex else None
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.exact or bool(self.pattern and self.pattern.match(name))
+
+
+def literal_ends(glob: str) -> tuple[str, str]:
+    """The texts that every name which matches the glob starts and ends with."""
+    literals = re.split(r"[*?\[\]]", glob)
+    return literals[0], literals[-1]
+
+
+class Subject(Protocol):
+    """What a policy sees of a workload. Its `identities` are pairs of kind and name."""
+
+    @property
+    def namespace(self) -> str | None: ...
+    @property
+    def identities(self) -> Sequence[tuple[str, str]]: ...
+    @property
+    def labels(self) -> Mapping[str, str]: ...
+
+
+class UnknownNamespaceError(PodplaceError):
+    """The answer depends on a namespace, or on labels of one, that the input does not give."""
+
+
+def _term(selector: LabelSelector | None) -> Term:
+    return read_label_selector(selector.to_object()) if selector else ()
+
+
+class Matcher:
+    """A `match`, parsed once. Each `miss` method names a field that does not hold, if any."""
+
+    def __init__(self, match: Match | None) -> None:
+        self.match = match = match or Match()
+        self.namespaces = Globs(match.namespaces) if match.namespaces else None
+        self.names = Globs(match.names) if match.names else None
+        self.kinds = frozenset(match.kinds)
+        self.namespace_selector = _term(match.namespace_selector)
+        self.pod_selector = _term(match.pod_selector)
+        # What the selector asks that cannot be told from the namespace's name.
+        self.other_namespace_labels = tuple(
+            e for e in self.namespace_selector if e.key != NAMESPACE_NAME_LABEL
+        )
+
+    def miss(self, workload: Subject, namespace_labels: Mapping[str, str] | None) -> str | None:
+        # The workload comes first, so that a namespace is needed only where it decides.
+        return self.workload_miss(workload) or self.namespace_miss(
+            workload.namespace, namespace_labels
+        )
+
+    def workload_miss(self, workload: Subject) -> str | None:
+        identities = workload.identities
+        if self.kinds:
+            identities = [(kind, name) for kind, name in identities if kind in self.kinds]
+            if not identities:
+                return "kinds"
+        if self.names and not any(name in self.names for _, name in identities):
+            return "names"
+        if self.pod_selector and not term_matches(self.pod_selector, workload.labels):
+            return "podSelector"
+        return None
+
+    def namespace_miss(self, namespace: str | None, labels: Mapping[str, str] | None) -> str | None:
+        if not self.namespaces and not self.namespace_selector:
+            return None
+        if namespace is None:
+            raise UnknownNamespaceError("its namespace is unknown: give one with -n NAMESPACE")
+        if self.namespaces and namespace not in self.namespaces:
+            return "namespaces"
+        for expression in self.namespace_selector:
+            if expression.key == NAMESPACE_NAME_LABEL:  # The API server sets it to the name.
+                if not expression.accepts(namespace):
+                    return "namespaceSelector"
+            elif labels is not None and not expression.matches(labels):
+                return "namespaceSelector"
+        if labels is None and self.other_namespace_labels:
+            raise UnknownNamespaceError(
+                f"the labels of namespace {namespace} are unknown: add that Namespace to the input"
+            )
+        return None

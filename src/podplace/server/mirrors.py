@@ -1,0 +1,222 @@
+"""Copies of the cluster's policies, namespaces and single objects, kept up to date by watches."""
+
+import logging
+import math
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from typing import Final, TypeAlias
+
+from msgspec.structs import replace
+from prometheus_client import Counter, Gauge
+
+from podplace.policy.namespace_annotations import compile_annotations
+from podplace.results import InputError, Object, Problem
+from podplace.server.policy_cache import PolicyCache
+from podplace.sources.cluster import Client, Resource, resources
+from podplace.sources.cluster.policy_status import StoredPolicy, read_stored_policy
+from podplace.sources.cluster.watch import Changed, Deleted, Interrupted, Listed, watch
+
+# The controller's metrics are not with those of reviews, since file mode must not report them.
+ERRORS: Final = Counter(
+    "podplace_controller_errors", "Failed watches and writes, which are tried again.", ["task"]
+)
+WATCH_UP: Final = Gauge(
+    "podplace_watch_up", "0 while this replica works from what it last saw.", ["resource"]
+)
+INVALID_POLICIES: Final = Gauge(
+    "podplace_invalid_policies", "Stored policies whose latest generation is invalid.", ["kind"]
+)
+
+
+Key: TypeAlias = tuple[str | None, str]
+"""An object's namespace and name."""
+
+_log = logging.getLogger(__name__)
+
+
+def key_of(obj: Object) -> Key:
+    return obj["metadata"].get("namespace"), obj["metadata"]["name"]
+
+
+class Mirror(ABC):
+    """What is known stays in use while the watch is broken.
+
+    `is_synced` once it has been listed, `is_watching` while it keeps up, and `resumed_at` is when
+    it last had to be listed again, by the monotonic clock.
+    """
+
+    def __init__(
+        self, client: Client, resource: Resource, namespace: str | None = None, name: str = ""
+    ) -> None:
+        self.client, self.resource, self.namespace, self.name = client, resource, namespace, name
+        self.is_synced = self.is_watching = False
+        self.resumed_at = -math.inf
+        self._events = 0
+        WATCH_UP.labels(resource.plural).set_function(lambda: self.is_watching)
+
+    @abstractmethod
+    def known(self) -> Iterable[Key]: ...
+
+    @abstractmethod
+    def put(self, obj: Object) -> None: ...
+
+    @abstractmethod
+    def remove(self, key: Key) -> None: ...
+
+    async def follow(self, on_change: Callable[[], None]) -> None:
+        selector = f"metadata.name={self.name}" if self.name else None
+        events = watch(self.client, self.resource, self.namespace, fieldSelector=selector)
+        async for event in events:
+            self._events += 1
+            self.is_watching = not isinstance(event, Interrupted)
+            match event:
+                case Listed():
+                    self._replace(event.objects)
+                case Changed():
+                    self.put(event.object)
+                case Deleted():
+                    self.remove(key_of(event.object))
+                case Interrupted():
+                    ERRORS.labels("watch").inc()
+                    fields = {"resource": self.resource.plural, "error": str(event.error)}
+                    _log.warning("watch interrupted", extra=fields)
+            del event  # A whole list would otherwise be held until the next change.
+            on_change()
+
+    def _replace(self, objects: list[Object]) -> None:
+        for key in set(self.known()).difference(map(key_of, objects)):
+            self.remove(key)
+        for obj in objects:
+            self.put(obj)
+        if self.is_synced:
+            self.resumed_at = time.monotonic()
+        self.is_synced = True
+        _log.info("listed", extra={"resource": self.resource.plural, "count": len(objects)})
+
+
+class ObjectMirror(Mirror):
+    """Of one object. `live` is None while there is none."""
+
+    live: Object | None = None
+
+    def known(self) -> Iterable[Key]:
+        return [key_of(self.live)] if self.live else []
+
+    def put(self, obj: Object) -> None:
+        self.live = obj
+
+    def remove(self, key: Key) -> None:
+        self.live = None
+
+    async def record(self, writing: Awaitable[Object]) -> Object:
+        """The answer to a write can come after the event of a later one, and must not hide it."""
+        events = self._events
+        written = await writing
+        if events == self._events:
+            self.live = written
+        return written
+
+    async def is_current(self) -> bool:
+        stored = await self.client.find(self.resource, self.name, self.namespace)
+        return _version(stored) == _version(self.live)
+
+
+def _version(obj: Object | None) -> str | None:
+    return obj["metadata"]["resourceVersion"] if obj else None
+
+
+class NamespaceMirror(Mirror):
+    """`malformed` names those whose annotations cannot be read. Their pods are refused."""
+
+    def __init__(self, client: Client, cache: PolicyCache) -> None:
+        super().__init__(client, resources.NAMESPACES)
+        self._cache = cache
+        self.labels: dict[str, Mapping[str, str]] = {}
+        self.malformed: set[str] = set()
+
+    def known(self) -> Iterable[Key]:
+        return ((None, name) for name in self.labels)
+
+    def put(self, obj: Object) -> None:
+        name, policy, error = obj["metadata"]["name"], None, None
+        self.malformed.discard(name)
+        if self._cache.namespace_annotations and name != self._cache.system.own:
+            try:
+                policy = compile_annotations(obj)
+            except InputError as problems:
+                error = str(problems)
+            except Exception:  # No one namespace may stop the server for all.
+                _log.exception("annotation unreadable", extra={"namespace": name})
+                error = f"podplace cannot read the annotations of namespace {name}: see its log"
+            if error:
+                self.malformed.add(name)
+                _log.warning("annotation malformed", extra={"namespace": name, "error": error})
+        self.labels[name] = obj["metadata"].get("labels") or {}
+        self._cache.set_namespace(name, self.labels[name], policy, error)
+
+    def remove(self, key: Key) -> None:
+        self.labels.pop(key[1], None)
+        self.malformed.discard(key[1])
+        self._cache.delete_namespace(key[1])
+
+    async def look_up(self, name: str) -> None:
+        """For a namespace whose first pod has come before its watch event."""
+        obj = await self.client.find(self.resource, name)
+        if obj and name not in self.labels:  # What the watch has said since is newer.
+            self.put(obj)
+
+
+class PolicyMirror(Mirror):
+    def __init__(self, client: Client, resource: Resource) -> None:
+        super().__init__(client, resource)
+        self.stored: dict[Key, StoredPolicy] = {}
+        INVALID_POLICIES.labels(resource.kind).set_function(
+            lambda: sum(bool(each.problems) for each in self.stored.values())
+        )
+
+    def known(self) -> Iterable[Key]:
+        return self.stored
+
+    def put(self, obj: Object) -> None:
+        key = key_of(obj)
+        before = self.stored.get(key)
+        if before and not before.problems and _source(before.object) == _source(obj):
+            self.stored[key] = replace(before, object=obj)
+            return
+        self.stored[key] = stored = _read(obj)
+        if not before or _revision(before.object) != _revision(obj):
+            fields = {
+                "policy": "/".join(filter(None, key)),
+                "generation": obj["metadata"]["generation"],
+                "generationInForce": stored.generation_in_force,
+            }
+            if stored.problems:
+                _log.warning("policy invalid: see its status", extra=fields)
+            else:
+                _log.info("policy loaded", extra=fields)
+
+    def remove(self, key: Key) -> None:
+        if self.stored.pop(key, None):
+            _log.info("policy removed", extra={"policy": "/".join(filter(None, key))})
+
+    async def is_current(self) -> bool:
+        listed = await self.client.list(self.resource)
+        return set(map(_revision, listed)) == {_revision(s.object) for s in self.stored.values()}
+
+
+def _read(obj: Object) -> StoredPolicy:
+    try:
+        return read_stored_policy(obj)
+    except Exception:  # Tenants write policies, and none of them may stop the server for all.
+        _log.exception("policy unreadable", extra={"policy": obj["metadata"]["name"]})
+        return StoredPolicy(obj, None, None, (Problem("podplace cannot read it: see its log"),))
+
+
+def _revision(obj: Object) -> tuple[str, int]:
+    return obj["metadata"]["uid"], obj["metadata"]["generation"]
+
+
+def _source(obj: Object) -> object:
+    """All that a valid policy depends on. kubectl's annotation can hold nulls of its spec."""
+    return _revision(obj), obj["metadata"].get("annotations")
