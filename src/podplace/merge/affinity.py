@@ -4,13 +4,14 @@ Node requirements are ANDed in, once their conflicts are settled. Preferred node
 (anti-)affinity are a union of distinct terms.
 """
 
-from collections.abc import Collection, Hashable, Sequence
-from typing import Any, Self
+from collections.abc import Collection, Sequence
+from typing import Self
 
 from msgspec import Struct
 
 from podplace.kube.keys import REQUIRED_TERMS_PATH
 from podplace.kube.logic import additions, implies, is_satisfiable, limit_combinations
+from podplace.kube.normal_form import normal_form
 from podplace.kube.requirements import NodeRequirements, required_terms
 from podplace.kube.terms import TERM_PARTS, Term, as_text, describe_terms, extend_term
 from podplace.merge.draft import Draft, Status
@@ -209,27 +210,13 @@ def merge_affinity_terms(draft: Draft, resolution: Resolution) -> None:
     for path in dict.fromkeys(item.path for item in resolution.affinity_terms):
         terms = draft.items(path)
         count = len(terms)
-        present = set(map(meaning, terms))
+        present = set(map(normal_form, terms))
         for item in resolution.affinity_terms:
             if item.path == path:
-                wanted = meaning(item.value)
+                wanted = normal_form(item.value)
                 draft.decide(item, Status.PRESENT if wanted in present else Status.ADDED)
                 if wanted not in present:
                     present.add(wanted)
                     terms.append(item.value)
         if len(terms) > count:
             draft.put(path, terms)
-
-
-def meaning(value: Any) -> Hashable:
-    """Equal for terms that differ only in order or in unset fields. An empty selector is set."""
-    if isinstance(value, list):
-        return frozenset(map(meaning, value))
-    if isinstance(value, dict):
-        return frozenset(
-            (key, meaning(item))
-            for key, item in value.items()
-            if item not in (None, [], {}) or (item == {} and key.endswith("Selector"))
-        )
-    scalar: Hashable = value
-    return scalar
