@@ -1,14 +1,29 @@
 import itertools
 import json
+import random
+from contextlib import contextmanager
 
 import pytest
+import yaml
 
+from podplace.kube.normal_form import normal_form
+from podplace.merge.record import own_template
 from tests.support import corpus as corpus_files
-from tests.support import exported, fence, pools, same_placement
+from tests.support import exported, fence, generate, pools, same_placement
 from tests.support.api import ApiError, eventually
-from tests.support.cli import podplace
+from tests.support.cli import ROOT, podplace
 from tests.support.kubelet import Kubelets
-from tests.support.objects import expression, pod, pod_spec_of, policy, required, workload
+from tests.support.objects import (
+    REQUIRED,
+    expression,
+    pod,
+    pod_spec_of,
+    policy,
+    required,
+    template_of,
+    workload,
+)
+from tests.support.webhook import Webhook
 from tools.binaries import KUBERNETES_MINOR
 
 pytestmark = pytest.mark.skipif(
@@ -144,6 +159,104 @@ def test_a_daemon_sets_next_rollout_follows_the_new_policy(cluster):
     assert {field: spec[field] for field in own} == own
 
 
+@pytest.fixture
+def route(cluster, tmp_path):
+    """Puts a policy in force by the webhook or by an export, for the length of a `with`."""
+
+    @contextmanager
+    def in_force(name, policy):
+        if name == "webhook":
+            with Webhook(tmp_path, [policy]) as webhook, webhook.registered(cluster):
+                yield
+        else:
+            exported.apply(cluster, policy)
+            yield
+            cluster.kubectl("delete", "mutatingadmissionpolicybinding", "podplace")
+        exported.wait_until_in_force(cluster)
+
+    return in_force
+
+
+def stored_templates():
+    return yaml.safe_load((ROOT / "tests/stored/v1/daemon-set-templates.yaml").read_text())
+
+
+def agent_with(template, namespace):
+    agent = workload("DaemonSet", namespace=namespace)
+    agent["spec"]["template"] = template
+    return agent
+
+
+def assert_the_next_rollout_has_only_the_new_pool(cluster, agent, own):
+    cluster.kubectl("-n", agent["metadata"]["namespace"], "rollout", "restart", "daemonset/app")
+    template = template_of(cluster.api.get(agent))
+    assert own_template(template)["spec"] == own
+    assert sum("record" in key for key in template["metadata"]["annotations"]) == 1
+    assert template["spec"]["tolerations"].pop() == {
+        "key": "q",
+        "operator": "Equal",
+        "value": "new",
+    }
+    assert template["spec"] == own
+
+
+@pytest.mark.parametrize(("old", "new"), [("webhook", "export"), ("export", "webhook")])
+def test_a_daemon_set_passes_from_one_route_to_the_other(cluster, route, old, new):
+    namespace, own = cluster.new_namespace(), stored_templates()["own"]
+    terms = own["spec"]["affinity"]["nodeAffinity"][REQUIRED]["nodeSelectorTerms"]
+    terms[0]["matchFields"] = [expression("metadata.name", "NotIn", "broken")]
+    apart = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"a": "1", "a.b": "2"}}}
+    spec = {
+        "daemonSets": "Place",
+        "onConflict": "Override",
+        "pool": "p=old",
+        "presets": ["control-plane"],
+        "preferredNodeLabels": {"x": "z"},
+        "affinity": {"podAntiAffinity": {REQUIRED: [apart | {"namespaceSelector": {}}]}},
+        "remove": {"tolerations": ["gone"]},
+    }
+    with route(old, covering(namespace, **spec)):
+        agent = cluster.api.create(agent_with(own, namespace))
+    assert pod_spec_of(agent)["nodeSelector"]["p"] == "old"
+    with route(new, covering(namespace, pool="q=new")):
+        assert_the_next_rollout_has_only_the_new_pool(cluster, agent, own["spec"])
+
+
+@pytest.mark.parametrize(
+    ("old", "new"), [("webhook", "webhook"), ("export", "webhook"), ("export", "export")]
+)
+def test_a_daemon_set_that_the_last_release_placed_follows_a_new_policy(cluster, route, old, new):
+    pools.add_nodes(cluster.api)
+    namespace, templates = cluster.new_namespace(), stored_templates()
+    agent = cluster.api.create(agent_with(templates[old], namespace))
+    flags = ("--kubeconfig", cluster.kubeconfig, "-n", namespace, "--pool=p=old", "-ojson")
+    explained = podplace("explain", "daemonset/app", *flags).stdout
+    assert '"added"' in explained and "already there" not in explained
+    with route(new, covering(namespace, pool="q=new")):
+        assert_the_next_rollout_has_only_the_new_pool(cluster, agent, templates["own"]["spec"])
+
+
+def test_the_record_of_an_export_gives_generated_templates_back(cluster):
+    rng, uncovered, changed = random.Random(9), cluster.new_namespace(), 0
+    cases = list(same_placement.generated_cases(cluster, 4 * _CASES_AT_ONCE))
+    for case in cases:
+        for each in case.policies:
+            each["spec"] |= {"mode": "Apply", "daemonSets": "Place", "allowedTolerations": None}
+        exported.create(cluster.api, *case.policies, name=case.namespace)
+    exported.wait_until_in_force(cluster)
+    for case, _ in itertools.product(cases, range(6)):
+        agent = generate.workload(rng, "DaemonSet")
+        own = template_of(cluster.api.create(agent, uncovered, dryRun="All"))
+        try:
+            placed = template_of(cluster.api.create(agent, case.namespace, dryRun="All"))
+        except ApiError as error:
+            assert error.status == 403 and "resulted in error" not in error.message, error
+            continue
+        changed += placed["spec"] != own["spec"]
+        assert normal_form(own_template(placed)) == normal_form(own), json.dumps(placed)
+    assert changed > 10
+
+
 def test_the_largest_policy_and_a_large_pod_stay_within_the_cost_limits(cluster):
     namespace = cluster.new_namespace()
     policies = [
@@ -194,3 +307,19 @@ def test_audit_and_fix_work_with_it(cluster):
         assert podplace(*audit).exit_code == 1
         assert podplace(*audit, "--fix", "--yes").exit_code == 0
         assert pools.where(cluster.api, namespace, 1) == {"app": {"platform"}}
+
+
+def test_a_term_as_the_api_server_stores_it_has_the_normal_form_that_it_was_written_with(cluster):
+    term = {
+        "topologyKey": "zone",
+        "labelSelector": {"matchExpressions": [expression("tenant", "Exists")]},
+        "namespaces": [],
+        "matchLabelKeys": ["app"],
+        "mismatchLabelKeys": ["tenant"],
+    }
+    written = pod(affinity={"podAntiAffinity": {REQUIRED: [term]}})
+    written["metadata"]["labels"] = {"app": "a", "tenant": "b"}
+    created = cluster.api.create(written, cluster.new_namespace(), dryRun="All")
+    (stored,) = created["spec"]["affinity"]["podAntiAffinity"][REQUIRED]
+    assert len(stored["labelSelector"]["matchExpressions"]) == 3
+    assert normal_form(stored) == normal_form(term) != normal_form(term | {"labelSelector": {}})

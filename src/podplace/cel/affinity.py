@@ -5,7 +5,6 @@ settled, and the rest are ANDed in. Preferred node terms and pod (anti-)affinity
 """
 
 from collections.abc import Iterator
-from typing import Final
 
 from podplace.cel.bounds import Bounds
 from podplace.cel.logic import allowed, implies, is_satisfiable
@@ -22,14 +21,10 @@ from podplace.cel.syntax import (
     record,
     sparse,
 )
-from podplace.kube.keys import OS_LABELS, PREFERRED, REQUIRED
+from podplace.kube.keys import OS_LABELS, REQUIRED
+from podplace.merge.record import TERM_LISTS, Line
 
 _SPELLED_OUT_ROUNDS = 2
-_LISTS: Final = {
-    "nodeAffinity": (PREFERRED,),
-    "podAffinity": (REQUIRED, PREFERRED),
-    "podAntiAffinity": (REQUIRED, PREFERRED),
-}
 
 
 def action(on_conflict: str) -> str:
@@ -226,8 +221,7 @@ def fingerprint(name: str, term: str) -> str:
 def affinity_variables(bounds: Bounds) -> Iterator[Variable]:
     given = {
         f"{part}.{strength}": f"variables.spec.?affinity.?{part}.?{strength}.orValue([])"
-        for part, strengths in _LISTS.items()
-        for strength in strengths
+        for part, strength in TERM_LISTS
     }
     yield Variable(
         "affinityLists",
@@ -235,7 +229,8 @@ def affinity_variables(bounds: Bounds) -> Iterator[Variable]:
         "{\n"
         + ",\n".join(f'  "{name}":\n    dyn({code})' for name, code in given.items())
         + "}\n.transformMap(name, terms, size(variables.record) == 0 ? terms :\n"
-        f"  terms.filter(term, !({fingerprint('name', 'term')} in variables.record[6])))",
+        f"  terms.filter(term, !({fingerprint('name', 'term')} "
+        f"in variables.record[{Line.ADDED_TERMS}])))",
     )
     yield Variable(
         "addedTerms",
@@ -249,10 +244,9 @@ def affinity_variables(bounds: Bounds) -> Iterator[Variable]:
         "variables.affinityLists.transformMap(name, terms,\n"
         "  terms + variables.addedTerms.map(each, each.list == name, each.term))",
     )
-    parts = {
-        part: {strength: f'variables.placedLists["{part}.{strength}"]' for strength in strengths}
-        for part, strengths in _LISTS.items()
-    }
+    parts: dict[str, dict[str, str]] = {}
+    for part, strength in TERM_LISTS:
+        parts.setdefault(part, {})[strength] = f'variables.placedLists["{part}.{strength}"]'
     parts["nodeAffinity"][REQUIRED] = sparse(
         {"nodeSelectorTerms": write_terms("variables.placedTerms")}
     )

@@ -6,7 +6,7 @@ from podplace.cel.affinity import affinity_variables, requirement_variables
 from podplace.cel.bounds import Bounds
 from podplace.cel.logic import logic_variables
 from podplace.cel.policy_data import policy_variables
-from podplace.cel.record import new_record_variable, own_placement_variables
+from podplace.cel.record import new_record_variable, own_placement_variables, record_annotations
 from podplace.cel.scope import narrowing_variables, other_os_message, scope_variables
 from podplace.cel.spread import spread_variables
 from podplace.cel.subject import SUBJECT, write_tolerations
@@ -77,7 +77,7 @@ def mutations(name: str) -> Iterator[str]:
     yield _mutation("A pod's nodeSelector and affinity.", _IS_PLACED_POD, requirements)
     records = {
         keys.POLICIES_ANNOTATION: _APPLIED,
-        keys.CEL_RECORD_PREFIX + name: "variables.newRecord",
+        **record_annotations(keys.CEL_RECORD_PREFIX + name),
     }
     yield _mutation(
         "A DaemonSet's findings, template and record.",

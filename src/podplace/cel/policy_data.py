@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from podplace.cel.conditions import namespace_among, outside_system
-from podplace.cel.subject import FIELD_MARK
 from podplace.cel.syntax import Code, Variable, all_of, among, choose, literal
 from podplace.kube.keys import CONTROLLER_LABELS, NODE_NAME_FIELD
 from podplace.kube.spread import SPREAD_DEFAULTS, describe_spread, spread_key
 from podplace.kube.terms import Expression, Term, describe_terms
 from podplace.kube.tolerations import Toleration
+from podplace.merge.record import FIELD_MARK
 from podplace.merge.scope import is_on_os, required_os_of
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.matcher import Matcher

@@ -1,7 +1,6 @@
-"""The record of what was added to a DaemonSet's template, so that the next merge can undo it.
+"""Read and write the record of what was added to a DaemonSet's template.
 
-CEL cannot parse JSON, so the record is seven lines of tab-separated items: the nodeSelector, the
-required terms and the tolerations, each before and after, and then the other terms that were added.
+`merge.record` defines its text, and does the same for the webhook.
 """
 
 from collections.abc import Iterator
@@ -9,14 +8,22 @@ from collections.abc import Iterator
 from podplace.cel.affinity import fingerprint
 from podplace.cel.subject import expression, toleration
 from podplace.cel.syntax import Variable, choose, let, literal
+from podplace.kube.keys import RECORD_ANNOTATION
+from podplace.merge.record import FIELD_MARK, Line
 
 _HAS_NONE = "size(variables.record) == 0"
 
 
+def _line(line: Line) -> str:
+    return f"variables.record[{line}]"
+
+
 def _terms_as_text(terms: str) -> str:
-    """A dash leads each, so that an empty term is an item too."""
+    """Expressions on labels come before those on fields, as they do when a term is read back."""
     each = '([e.key, e.operator] + e.values).join(",")'
-    return f'{terms}.map(term, (["-"] + term.map(e, {each})).join(" "))'
+    is_field = f'e.key.startsWith("{FIELD_MARK}")'
+    texts = f"term.map(e, !{is_field}, {each})\n  + term.map(e, {is_field}, {each})"
+    return f'{terms}.map(term, (["-"] + {texts}).join(" "))'
 
 
 def _tolerations_as_text(tolerations: str) -> str:
@@ -28,33 +35,44 @@ def _sorted(items: str) -> str:
     return let("pairs", items, ranked)
 
 
-def _was_added(item: str, line: int) -> str:
-    return f"({item} in variables.record[{line + 1}] && !({item} in variables.record[{line}]))"
+def _was_added(item: str, before: Line, after: Line) -> str:
+    return f"({item} in {_line(after)} && !({item} in {_line(before)}))"
+
+
+def _stored(annotation: str) -> str:
+    return f'variables.template.?metadata.?annotations[?{literal(annotation)}].orValue("")'
 
 
 def own_placement_variables(annotation: str) -> Iterator[Variable]:
     """A field as it was left goes back to what it was. An edited one loses what was added."""
-    text = f'variables.template.?metadata.?annotations[?{literal(annotation)}].orValue("")'
+    own, webhooks = _stored(annotation), _stored(RECORD_ANNOTATION)
+    yield Variable(
+        "takesOver",
+        "Whether the webhook placed this template, and a policy here now covers it.",
+        f'size(variables.covering) > 0 && {own} == ""\n'
+        f'&& size({webhooks}.split("\\n")) == {len(Line)}',
+    )
     yield Variable(
         "record",
-        "What this policy did to a DaemonSet's template before.",
+        "What was done to a DaemonSet's template before.",
         let(
             "lines",
-            f'{text}.split("\\n")',
-            "!variables.isDaemonSet || size(lines) != 7 ? [] :\n"
+            f'(variables.takesOver ? {webhooks} :\n{own}).split("\\n")',
+            f"!variables.isDaemonSet || size(lines) != {len(Line)} ? [] :\n"
             'lines.map(line, line.split("\\t").filter(each, each != ""))',
         ),
     )
+    added = _was_added("pair", Line.SELECTOR_BEFORE, Line.SELECTOR_AFTER)
     yield Variable(
         "selector",
         "The pod's own.",
         choose(
             (_HAS_NONE, "variables.givenSelector"),
             (
-                "sets.equivalent(variables.givenSelector, variables.record[1])",
-                "variables.record[0]",
+                f"sets.equivalent(variables.givenSelector, {_line(Line.SELECTOR_AFTER)})",
+                _line(Line.SELECTOR_BEFORE),
             ),
-            otherwise=f"variables.givenSelector.filter(pair, !{_was_added('pair', 0)})",
+            otherwise=f"variables.givenSelector.filter(pair, !{added})",
         ),
     )
     parsed = expression("parts[0]", "parts[1]", "parts.transformList(i, v, i > 1, v)")
@@ -62,14 +80,15 @@ def own_placement_variables(annotation: str) -> Iterator[Variable]:
     yield Variable(
         "terms",
         "The pod's own. Terms that were edited since count as its own.",
-        f"{_HAS_NONE}\n|| {_terms_as_text('variables.givenTerms')}\n!= variables.record[3] ?"
-        f" dyn(variables.givenTerms) :\ndyn(variables.record[2].map(text, {terms}))",
+        f"{_HAS_NONE}\n|| {_terms_as_text('variables.givenTerms')}\n!= {_line(Line.TERMS_AFTER)} ?"
+        f" dyn(variables.givenTerms) :\ndyn({_line(Line.TERMS_BEFORE)}.map(text, {terms}))",
     )
+    added = _was_added("text", Line.TOLERATIONS_BEFORE, Line.TOLERATIONS_AFTER)
     texts = let(
         "given",
         _tolerations_as_text("variables.givenTolerations"),
-        "given == variables.record[5] ? variables.record[4] :\n"
-        f"given.filter(text, !{_was_added('text', 4)})",
+        f"given == {_line(Line.TOLERATIONS_AFTER)} ? {_line(Line.TOLERATIONS_BEFORE)} :\n"
+        f"given.filter(text, !{added})",
     )
     parsed = toleration(*(f"parts[{index}]" for index in range(5)))
     yield Variable(
@@ -95,3 +114,9 @@ def new_record_variable() -> Variable:
         f'size(variables.rules) == 0 ? "" : [\n{listed}\n].map(line, line.join("\\t")).join("\\n")'
     )
     return Variable("newRecord", "What it does to the template now.", code)
+
+
+def record_annotations(annotation: str) -> dict[str, str]:
+    """The new value of each record's annotation. An empty one removes it."""
+    webhooks = f'variables.takesOver ? "" : {_stored(RECORD_ANNOTATION)}'
+    return {annotation: "variables.newRecord", RECORD_ANNOTATION: webhooks}

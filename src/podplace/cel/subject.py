@@ -4,9 +4,7 @@ from typing import Final
 
 from podplace.cel.syntax import Variable, choose, let, record, sparse
 from podplace.kube.keys import REQUIRED
-
-FIELD_MARK: Final = "@"
-"""Before the key of a `matchFields` expression, so that it is no label's."""
+from podplace.merge.record import FIELD_MARK, TOLERATION_FIELDS
 
 
 def expression(key: str, operator: str, values: str) -> str:
@@ -27,8 +25,7 @@ def toleration(key: str, operator: str, value: str, effect: str, seconds: str) -
 
 
 def read_tolerations(spec: str) -> str:
-    fields = ("key", "operator", "value", "effect", "tolerationSeconds")
-    texts = (f'string(t.?{field}.orValue(""))' for field in fields)
+    texts = (f'string(t.?{field}.orValue(""))' for field in TOLERATION_FIELDS)
     return f"{spec}.?tolerations.orValue([]).map(t, {toleration(*texts)})"
 
 
