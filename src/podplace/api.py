@@ -15,7 +15,7 @@ from podplace.edits import apply_edits
 from podplace.policy import inputs
 from podplace.policy.selection import Policies
 from podplace.results import Edit, Finding, InputError, Object, Problem, Severity
-from podplace.sources.inventory import take_inventory
+from podplace.sources.inventory import list_workloads, take_inventory
 from podplace.sources.snapshot import load_snapshot
 from podplace.writeback.manifests import place_inventory
 
@@ -72,7 +72,7 @@ def place(
     `namespace` is that of an object which names none, and `namespace_labels` are its namespace's
     labels. Raises `InputError` if the object cannot be read, or a policy needs what is not given.
     """
-    inventory = take_inventory(parse(_as_source("<object>", obj)), namespace)
+    inventory = list_workloads(parse(_as_source("<object>", obj)), namespace)
     for entry in inventory.entries:
         if namespace_labels is not None and entry.workload.namespace:
             inventory.namespace_labels[entry.workload.namespace] = dict(namespace_labels)

@@ -1,7 +1,8 @@
 """PlacementAdapter files, which say where a kind keeps the placement of its pods.
 
-Their paths read `groups.*.template` or `workloads[name=webhook]`. The shipped adapters have a file
-for each API group, in `adapters/`.
+They also say how many those pods are, and what they request. Their paths read `groups.*.template`,
+`workloads[name=webhook]` or `annotations[example.com/size]`. The shipped adapters have a file for
+each API group, in `adapters/`.
 """
 
 import re
@@ -14,9 +15,10 @@ from msgspec import Meta
 
 from podplace.decoding import Model, decode
 from podplace.documents import Document, parse, read_sources
-from podplace.edits import NamedItem, ValuePath, resolve
+from podplace.edits import NamedItem, ValuePath, resolve, value_at
 from podplace.kube.objects import POD_SPEC, require_shape
-from podplace.results import FieldPath, InputError, Problem, join_words
+from podplace.kube.terms import as_text
+from podplace.results import FieldPath, InputError, Object, Problem, describe_value, join_words
 
 PlacementField: TypeAlias = Literal[
     "nodeSelector",
@@ -27,18 +29,56 @@ PlacementField: TypeAlias = Literal[
     "podAffinity",
     "podAntiAffinity",
 ]
+PodField: TypeAlias = Literal[
+    "containers",
+    "initContainers",
+    "volumes",
+    "priorityClassName",
+    "runtimeClassName",
+    "schedulerName",
+    "hostNetwork",
+]
+Paths: TypeAlias = str | list[str]
 AFFINITY_PARTS: Final = ("nodeAffinity", "podAffinity", "podAntiAffinity")
 EACH: Final = "*"
 ROOT: Final = "$"
-_PATH: Final = r"^$|^[^.\[\]]+(\[[^=\]]+=[^\]]+\])?(\.[^.\[\]]+(\[[^=\]]+=[^\]]+\])?)*$"
 _ADDITIVE: Final = ("nodeSelector", "tolerations")
 _DEFAULTS: Final = {"nodeSelector": {}, "tolerations": POD_SPEC["tolerations"], "affinity": {}}
 _SHIPPED: Final = Path(__file__).with_name("adapters")
-_STEP: Final = re.compile(r"\[([^=\]]+)=([^\]]+)\]|([^.\[\]]+)")
+_STEP: Final = re.compile(r"\[([^=\]]+)=([^\]]+)\]|\[([^=\]]+)\]|([^.\[\]]+)")
+# A key in brackets needs a dot or a slash, so that `items[0]` is refused rather than never found.
+_PART: Final = r"[^.\[\]]+(\[([^=\]]+=[^\]]+|[^=\]]*[./][^=\]]*)\])?"
+_PATH: Final = re.compile(rf"{_PART}(\.{_PART})*")
 
 
 def parse_path(text: str) -> ValuePath:
-    return tuple(name or NamedItem(key, value) for key, value, name in _STEP.findall(text))
+    steps = _STEP.findall(text)
+    return tuple(name or quoted or NamedItem(key, value) for key, value, quoted, name in steps)
+
+
+def as_list(paths: Paths) -> list[str]:
+    return paths if isinstance(paths, list) else [paths]
+
+
+def read_count(value: Any, path: FieldPath) -> int:
+    """It may be in quotes only where all values are text."""
+    is_text = len(path) > 1 and path[-2] in ("annotations", "sparkConf")
+    if is_text and re.fullmatch("[0-9]{1,9}", as_text(value)):
+        return int(value)
+    if type(value) is not int or value < 0:
+        raise InputError(Problem(f"expected a whole number, found {describe_value(value)}", path))
+    return value
+
+
+def read_resource_requirements(value: Any, path: FieldPath) -> dict[str, Object]:
+    """The `requests` and `limits` that are set, once they are known to hold quantities."""
+    from podplace.kube.resources import read_resources  # `render` has little need of it.
+
+    require_shape(value, {"requests": {}, "limits": {}}, path)
+    parts = {part: own for part in ("requests", "limits") if (own := value_at(value, (part,)))}
+    for part, quantities in parts.items():
+        read_resources(quantities, (*path, part))
+    return parts
 
 
 def expand(value: Any, path: ValuePath, at: FieldPath = ()) -> Iterator[FieldPath]:
@@ -51,6 +91,57 @@ def expand(value: Any, path: ValuePath, at: FieldPath = ()) -> Iterator[FieldPat
         steps = value if isinstance(value, dict) else range(len(value))
     for step in steps:
         yield from expand(value[step], path[1:], (*at, step))
+
+
+class AdapterCount(Model, frozen=True):
+    """How the operator gets from `replicas` to a number of pods."""
+
+    default: Annotated[int, Meta(ge=0, le=2**31 - 1)] | None = None
+    at_least: Paths = []
+    at_most: Paths = []
+    times: str | None = None
+    further_workloads: str | None = None
+    zero_when: list[dict[str, Any]] = []
+
+    def problems(self) -> Iterator[Problem]:
+        yield from _path_problems(self.at_least, "atLeast")
+        yield from _path_problems(self.at_most, "atMost")
+        yield from _path_problems(self.times or [], "times")
+        yield from _workload_problems(self.further_workloads, "furtherWorkloads")
+        for index, conditions in enumerate(self.zero_when):
+            yield from _condition_problems(conditions, "zeroWhen", index)
+
+
+class AdapterContainer(Model, frozen=True):
+    """A container that the operator makes."""
+
+    name: str
+    resources: Paths = []
+    defaults: dict[str, Any] = {}
+    keeps_defaults: bool = False
+    init: bool = False
+    when: dict[str, Any] = {}
+
+    def problems(self) -> Iterator[Problem]:
+        yield from _path_problems(self.resources, "resources")
+        yield from _condition_problems(self.when, "when")
+        for key in self.defaults.keys() - {"requests", "limits"}:
+            yield Problem("expected requests or limits", ("defaults", key))
+        try:
+            if self.defaults:
+                read_resource_requirements(self.defaults, ("defaults",))
+        except InputError as error:
+            yield from error.problems
+
+
+class AdapterGap(Model, frozen=True):
+    """Something about the pods that the adapter cannot tell."""
+
+    what: str
+    when: dict[str, Any] = {}
+
+    def problems(self) -> Iterator[Problem]:
+        return _condition_problems(self.when, "when")
 
 
 class AdapterPods(Model, frozen=True):
@@ -71,10 +162,16 @@ class AdapterPods(Model, frozen=True):
     as_text: list[PlacementField] = []
     defaults: dict[str, Any] = {}
     alongside: dict[str, Any] = {}
-    workload: Annotated[str, Meta(pattern="^[A-Za-z]+/.+$")] | None = None
+    workload: str | None = None
     labels: dict[str, str] = {}
     labels_from: list[str] = []
-    replicas: str | None = None
+    replicas: Paths = []
+    count: AdapterCount = AdapterCount()
+    containers: list[AdapterContainer] = []
+    pod_fields: dict[PodField, Paths] = {}
+    formula: Literal["spark"] | None = None
+    unchecked: list[AdapterGap] = []
+    check_only: bool = False
     daemon_set: bool = False
     unreachable: str | None = None
     note: str | None = None
@@ -83,7 +180,7 @@ class AdapterPods(Model, frozen=True):
         fields = self.fields
         if fields is None:
             fields = {name: name for name in get_args(PlacementField) if name not in AFFINITY_PARTS}
-        return {name: own if isinstance(own, list) else [own] for name, own in fields.items()}
+        return {name: as_list(own) for name, own in fields.items()}
 
     def problems(self) -> Iterator[Problem]:
         own = self.field_paths()
@@ -92,16 +189,16 @@ class AdapterPods(Model, frozen=True):
             for name, path in paths.items():
                 if name not in known:
                     yield Problem(f"expected {join_words(known or ['none'], 'or')}", (part, name))
-                yield from _path_problems(path if isinstance(path, list) else [path], part, name)
+                yield from _path_problems(path or "", part, name)
         for part in ("at", "under", "template", "replicas"):
-            yield from _path_problems([getattr(self, part) or ""], part)
+            yield from _path_problems(getattr(self, part) or [], part)
         for index, path in enumerate(self.labels_from):
-            yield from _path_problems([path], "labelsFrom", index)
-        for part, conditions in (("when", self.when), ("unless", self.unless)):
-            for path, wanted in conditions.items():
-                yield from _path_problems([path], part, path)
-                if not _is_condition(wanted):
-                    yield Problem("expected true, false or a regular expression", (part, path))
+            yield from _path_problems(path, "labelsFrom", index)
+        for field, own_paths in self.pod_fields.items():
+            yield from _path_problems(own_paths, "podFields", field)
+        yield from _condition_problems(self.when, "when")
+        yield from _condition_problems(self.unless, "unless")
+        yield from _workload_problems(self.workload, "workload")
         if "affinity" in own and own.keys() & AFFINITY_PARTS:
             yield Problem("give either affinity or its parts, not both", ("fields",))
         try:
@@ -111,15 +208,22 @@ class AdapterPods(Model, frozen=True):
 
 
 class AdapterSpec(Model, frozen=True):
-    """`kinds` gives for each the path at which the paths of `pods` start."""
+    """`kinds` gives for each the path at which the paths of `pods` start.
+
+    The `dormant` kinds make no pod on being applied.
+    """
 
     group: str
     kinds: dict[str, str]
     pods: list[AdapterPods]
+    dormant: list[str] = []
 
     def problems(self) -> Iterator[Problem]:
         for kind, root in self.kinds.items():
-            yield from _path_problems([root], "kinds", kind)
+            yield from _path_problems(root or [], "kinds", kind)
+        for index, kind in enumerate(self.dormant):
+            if kind not in self.kinds:
+                yield Problem(f"{kind} is not among `kinds`", ("dormant", index))
 
 
 class Adapter(Model, frozen=True):
@@ -129,11 +233,22 @@ class Adapter(Model, frozen=True):
     metadata: dict[str, Any] = {}
 
 
-def _path_problems(paths: list[Any], *at: str | int) -> Iterator[Problem]:
-    is_needed = at[0] in ("fields", "inherits", "adds", "when", "unless", "labelsFrom")
-    for path in paths or [None]:
-        if not isinstance(path, str) or not re.match(_PATH, path) or (is_needed and not path):
+def _path_problems(paths: Paths, *at: str | int) -> Iterator[Problem]:
+    for path in as_list(paths):
+        if not isinstance(path, str) or not _PATH.fullmatch(path):
             yield Problem("expected a path such as groups.*.pod or workloads[name=web]", at)
+
+
+def _workload_problems(workload: str | None, field: str) -> Iterator[Problem]:
+    if workload and not re.fullmatch("[A-Za-z]+/.+", workload):
+        yield Problem("expected Kind/name, such as Deployment/{object}-web", (field,))
+
+
+def _condition_problems(conditions: dict[str, Any], *at: str | int) -> Iterator[Problem]:
+    for path, wanted in conditions.items():
+        yield from _path_problems(path, *at, path)
+        if not _is_condition(wanted):
+            yield Problem("expected true, false or a regular expression", (*at, path))
 
 
 def _is_condition(wanted: Any) -> bool:

@@ -28,6 +28,32 @@ TEMPLATE_PATHS: Final[dict[tuple[str, str], FieldPath]] = {
     ("batch", "Job"): ("spec", "template"),
 }
 """By API group and kind, since other groups have a `Job` or a `StatefulSet` of their own."""
+_KUBERNETES_GROUPS: Final = frozenset(
+    f"{name}.k8s.io"
+    for name in (
+        "admissionregistration",
+        "apiextensions",
+        "apiregistration",
+        "networking",
+        "rbac.authorization",
+        "scheduling",
+        "storage",
+    )
+)
+# OpenShift 3 served these as plain `v1`, and `oc` still takes them so.
+_GROUPLESS: Final = {
+    "BuildConfig": "build.openshift.io",
+    "DeploymentConfig": "apps.openshift.io",
+    "Template": "template.openshift.io",
+}
+
+
+def custom_group(api_version: Any, kind: str) -> str | None:
+    """The API group of a kind that is not Kubernetes' own, and None for one that is."""
+    if api_version == "v1":
+        return _GROUPLESS.get(kind)
+    group = group_of(api_version) or ""
+    return group if "." in group and group not in _KUBERNETES_GROUPS else None
 
 
 def is_builtin_workload(api_version: Any, kind: Any) -> bool:

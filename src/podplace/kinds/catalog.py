@@ -18,7 +18,8 @@ from podplace.kinds.adapter import (
     parse_path,
     shipped_adapters,
 )
-from podplace.kinds.components import Component, component_at, components_of, read_spec
+from podplace.kinds.builtin import custom_group
+from podplace.kinds.components import Component, Site, components_of, read_spec
 from podplace.kinds.discovery import discover, template_paths
 from podplace.kinds.fields import Slot
 from podplace.kube.objects import objects_in
@@ -46,36 +47,38 @@ class Catalog:
     def may_make_pods(self, api_version: str, kind: str, document: Document) -> bool:
         """Without parsing the document."""
         return bool(
-            self._adapter(api_version, kind)
+            self.adapter(api_version, kind)
             or _has(document, b"containers")
             or self._discovered(api_version, kind)
         )
 
-    def components(self, obj: Object, default_namespace: str | None) -> list[Component]:
+    def components(
+        self, obj: Object, default_namespace: str | None, for_check: bool
+    ) -> list[Component]:
         api_version, kind = obj["apiVersion"], obj["kind"]
-        if adapter := self._adapter(api_version, kind):
-            return list(components_of(obj, adapter.kinds[kind], adapter.pods, default_namespace))
+        if adapter := self.adapter(api_version, kind):
+            root = adapter.kinds[kind]
+            return list(components_of(obj, root, adapter.pods, default_namespace, for_check))
         discovered = self._discovered(api_version, kind)
         found = list(components_of(obj, "spec", discovered, default_namespace))
         found = [_under_general_fields(obj, each, found) for each in found]
-        known = {component.pod for component in found}
+        known = {component.site.pod for component in found}
         for path in template_paths(obj.get("spec"), ("spec",)):
             if (*path, "spec") not in known:
                 pods = AdapterPods(name=format_path(path[1:-1]), template="")
-                found.append(component_at(obj, path, pods, default_namespace))
+                found.append(Site(obj, path, pods).component(default_namespace))
         absent = join_words(_absent_sections(obj, discovered) or [""])
         if absent and found:
             note = f"no section was created for {absent}: any pods of theirs are not placed"
             found[0] = replace(found[0], note=note)
         elif absent:
             reason = f"it has no section {absent}, and creating one might switch something on"
-            found = [
-                component_at(obj, (), AdapterPods(fields={}, unreachable=reason), default_namespace)
-            ]
+            site = Site(obj, (), AdapterPods(fields={}, unreachable=reason))
+            found = [site.component(default_namespace)]
         return found
 
-    def _adapter(self, api_version: str, kind: str) -> AdapterSpec | None:
-        group = api_version.partition("/")[0]
+    def adapter(self, api_version: str, kind: str) -> AdapterSpec | None:
+        group = custom_group(api_version, kind) or ""
         own = self._own.get((group, kind))
         return own or (shipped_adapters(group).get((group, kind)) if self._use_shipped else None)
 

@@ -5,14 +5,15 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from podplace.documents import Document
-from podplace.kinds.builtin import TEMPLATE_PATHS, is_builtin_workload, read_builtin
+from podplace.kinds.builtin import TEMPLATE_PATHS, custom_group, is_builtin_workload, read_builtin
 from podplace.kinds.workload import Workload
 from podplace.kube.objects import METADATA, group_of, labels_of, require_shape
 from podplace.kube.terms import as_text
 from podplace.policy.context import Context, SystemNamespaces
-from podplace.results import Finding, InputError, Problem, Severity
+from podplace.results import Finding, InputError, Object, Problem, Severity
 from podplace.sources.objects import Manifest, find_objects
 
 if TYPE_CHECKING:
@@ -20,18 +21,6 @@ if TYPE_CHECKING:
     from podplace.kinds.components import Component
 
 _WORKLOAD_KINDS = {kind: group for group, kind in TEMPLATE_PATHS}
-_KUBERNETES_GROUPS = frozenset(
-    f"{name}.k8s.io"
-    for name in (
-        "admissionregistration",
-        "apiextensions",
-        "apiregistration",
-        "networking",
-        "rbac.authorization",
-        "scheduling",
-        "storage",
-    )
-)
 
 
 class Kinds(Struct, frozen=True):
@@ -68,6 +57,34 @@ class Inventory(Struct, frozen=True):
 def take_inventory(
     documents: Sequence[Document], default_namespace: str | None, kinds: Kinds | None = None
 ) -> Inventory:
+    """The workloads, with the number and the requests of each custom resource's pods."""
+    inventory = _read(documents, default_namespace, kinds, for_check=True)
+    if any(entry.component for entry in inventory.entries):
+        from podplace.kinds.references import follow_references
+
+        entries = inventory.entries
+        followed = follow_references([(each.manifest.obj, each.workload) for each in entries])
+        entries[:] = [
+            Entry(entry.manifest, own, entry.component and replace(entry.component, workload=own))
+            for entry, own in zip(entries, followed, strict=True)
+            if own
+        ]
+    return inventory
+
+
+def list_workloads(
+    documents: Sequence[Document], default_namespace: str | None, kinds: Kinds | None = None
+) -> Inventory:
+    """Only what placing needs, so that a value such as `replicas: ${COUNT}` is no error."""
+    return _read(documents, default_namespace, kinds, for_check=False)
+
+
+def _read(
+    documents: Sequence[Document],
+    default_namespace: str | None,
+    kinds: Kinds | None,
+    for_check: bool,
+) -> Inventory:
     inventory = Inventory([], [], {})
     problems: list[Problem] = []
     catalog = cache(lambda: _catalog(documents, kinds or Kinds()))
@@ -77,13 +94,22 @@ def take_inventory(
     def is_wanted(api_version: str | None, kind: str, document: Document) -> bool:
         if kind in _WORKLOAD_KINDS or (kind == "Namespace" and group_of(api_version) == ""):
             return True
-        return _is_custom(api_version) and catalog().may_make_pods(str(api_version), kind, document)
+        is_custom = bool(custom_group(api_version, kind))
+        return is_custom and catalog().may_make_pods(str(api_version), kind, document)
+
+    def components(obj: Object) -> "list[Component]":
+        found = catalog().components(obj, default_namespace, for_check)
+        if not found or not for_check:
+            return found
+        from podplace.kinds.sizes import read_sizes
+
+        return read_sizes(found, catalog().adapter(obj["apiVersion"], obj["kind"]))
 
     for manifest in find_objects(documents, is_wanted):
         try:
             require_shape(manifest.obj.get("metadata"), METADATA, ("metadata",))
-            is_custom = _is_custom(manifest.obj.get("apiVersion"))
-            if is_custom and (found := catalog().components(manifest.obj, default_namespace)):
+            is_custom = custom_group(manifest.obj.get("apiVersion"), manifest.obj["kind"])
+            if is_custom and (found := components(manifest.obj)):
                 inventory.entries.extend(Entry(manifest, each.workload, each) for each in found)
             elif not is_custom or manifest.obj["kind"] in _WORKLOAD_KINDS:
                 _add(inventory, manifest, default_namespace)
@@ -92,11 +118,6 @@ def take_inventory(
     if problems:
         raise InputError(*problems)
     return inventory
-
-
-def _is_custom(api_version: object) -> bool:
-    group = group_of(api_version) or ""
-    return "." in group and group not in _KUBERNETES_GROUPS
 
 
 def _catalog(documents: Sequence[Document], kinds: Kinds) -> "Catalog":

@@ -67,9 +67,9 @@ def _write_specs(obj: Object, components: Sequence[Component], specs: Sequence[O
     exclusively_own = set()
     for component, spec in zip(components, specs, strict=True):
         if spec != component.workload.spec:
-            for key, value in component.alongside.items():
-                if value_at(edited, (*component.pod, key)) is None:
-                    edited = with_value(edited, (*component.pod, key), value)
+            for key, value in component.site.pods.alongside.items():
+                if value_at(edited, (*component.site.pod, key)) is None:
+                    edited = with_value(edited, (*component.site.pod, key), value)
         for slot in component.slots:
             value, own = field_in(spec, slot.field), slot.own_path_in(obj)
             if slot.own[0] in shared_paths or (slot.shared and not own):

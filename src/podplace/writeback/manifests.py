@@ -13,7 +13,7 @@ from podplace.merge import Outcome, merge
 from podplace.policy.matcher import UnknownNamespaceError
 from podplace.policy.selection import Policies
 from podplace.results import Edit, Finding, InputError, Object, Problem, Severity
-from podplace.sources.inventory import Entry, Inventory, Kinds, OutOfReach, take_inventory
+from podplace.sources.inventory import Entry, Inventory, Kinds, OutOfReach, list_workloads
 from podplace.sources.objects import Manifest
 
 _UNPLACED_CODES = ("conflict-kept", "out-of-reach")
@@ -78,7 +78,7 @@ def place_documents(
     default_namespace: str | None = None,
     kinds: Kinds | None = None,
 ) -> PlacedInventory:
-    return place_inventory(take_inventory(documents, default_namespace, kinds), policies)
+    return place_inventory(list_workloads(documents, default_namespace, kinds), policies)
 
 
 def place_inventory(inventory: Inventory, policies: Policies) -> PlacedInventory:

@@ -12,7 +12,7 @@ from podplace.cli.options import (
 from podplace.explain.explanation import explain
 from podplace.explain.targets import find_workloads
 from podplace.report.explanation import explanation_lines
-from podplace.sources.inventory import Kinds, take_inventory
+from podplace.sources.inventory import Kinds, list_workloads
 from podplace.sources.objects import read_documents
 
 
@@ -51,7 +51,7 @@ def command(
     namespace = cluster.namespace
     if paths:
         policies = policy.load(namespace)
-        inventory = take_inventory(read_documents(read_inputs(paths)), namespace, kinds)
+        inventory = list_workloads(read_documents(read_inputs(paths)), namespace, kinds)
         found = find_workloads([entry.workload for entry in inventory.entries], target, namespace)
         explanations = [explain(each, policies, inventory.context_of(each)) for each in found]
     else:

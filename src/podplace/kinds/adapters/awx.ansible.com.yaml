@@ -19,12 +19,44 @@ spec:
         topologySpreadConstraints: topology_spread_constraints
         affinity: affinity
       asText: [nodeSelector, tolerations, topologySpreadConstraints]
-    - {<<: *web, name: task} # The migration Job follows it.
+      replicas: ["{name}_replicas", replicas]
+      count: {default: 1}
+      podFields: {priorityClassName: control_plane_priority_class}
+      containers:
+        - &container
+          name: web
+          resources: "{container}_resource_requirements"
+          defaults: {requests: {cpu: 100m, memory: 128Mi}}
+        - &redis {<<: *container, name: redis, defaults: {requests: {cpu: 50m, memory: 64Mi}}}
+        - &rsyslog {<<: *container, name: rsyslog}
+        - &init {<<: *container, name: init, resources: init_container_resource_requirements, init: true}
+      unchecked:
+        - {what: "its replicas, which the operator is told not to manage", when: {"{name}_manage_replicas": ^false$}}
+    - <<: *web
+      name: task # The migration Job follows it.
+      containers:
+        - {<<: *container, name: task}
+        - {<<: *container, name: ee, defaults: {requests: {cpu: 100m, memory: 64Mi}}}
+        - *redis
+        - *rsyslog
+        - *init
     # A postgres_configuration_secret may describe a managed database too, so this always counts.
     - name: postgres
       workload: StatefulSet/{object}-postgres-15
       fields: {nodeSelector: postgres_selector, tolerations: postgres_tolerations}
       asText: [nodeSelector, tolerations]
+      count: {default: 1}
+      podFields: {priorityClassName: postgres_priority_class}
+      containers:
+        - &postgres {<<: *container, name: postgres, defaults: {requests: {cpu: 10m, memory: 64Mi}}}
+        - <<: *postgres
+          name: init
+          init: true
+          when: {postgres_data_volume_init: true}
+          resources: [postgres_init_container_resource_requirements, postgres_resource_requirements]
+      unchecked:
+        - what: whether this pod is made at all, since postgres_configuration_secret may name an external database
+          when: {postgres_configuration_secret: true}
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
@@ -33,6 +65,7 @@ spec:
   kinds: {AWXMeshIngress: spec}
   pods:
     - workload: Deployment/{object}
+      count: {default: 1}
       fields:
         nodeSelector: node_selector
         tolerations: tolerations
@@ -48,3 +81,8 @@ spec:
   pods:
     - fields: {nodeSelector: db_management_pod_node_selector}
       asText: [nodeSelector]
+      count: {default: 1}
+      containers:
+        - name: db-management
+          resources: [backup_resource_requirements, restore_resource_requirements]
+          defaults: {requests: {cpu: 25m, memory: 32Mi}, limits: {cpu: 1000m, memory: 4096Mi}}

@@ -8,17 +8,33 @@ spec:
       name: kafka
       at: kafka
       under: template.pod
+      workload: StrimziPodSet/{object}-{name}
       replicas: replicas
+      count: {default: 0} # Its brokers are then in node pools.
       labels: {strimzi.io/cluster: "{object}", strimzi.io/name: "{object}-{name}"}
       labelsFrom: [template.pod.metadata.labels]
       fields:
         affinity: affinity
         tolerations: tolerations
         topologySpreadConstraints: topologySpreadConstraints
+      containers: [{name: main, resources: resources}]
+      podFields:
+        priorityClassName: template.pod.priorityClassName
+        schedulerName: template.pod.schedulerName
+        volumes: template.pod.volumes
+      unchecked: [{what: the node affinity that the operator adds for `rack`, when: {rack: true}}]
     - {<<: *pod, name: zookeeper, at: zookeeper}
-    - {<<: *pod, name: entity-operator, at: entityOperator, workload: "Deployment/{object}-{name}"}
-    - {<<: *pod, name: cruise-control, at: cruiseControl, workload: "Deployment/{object}-{name}"}
-    - {<<: *pod, name: kafka-exporter, at: kafkaExporter, workload: "Deployment/{object}-{name}"}
+    - &single
+      <<: *pod
+      name: entity-operator
+      at: entityOperator
+      workload: Deployment/{object}-{name}
+      count: {default: 1}
+      containers:
+        - {name: topic-operator, resources: topicOperator.resources, when: {topicOperator: true}}
+        - {name: user-operator, resources: userOperator.resources, when: {userOperator: true}}
+    - {<<: *single, name: cruise-control, at: cruiseControl, containers: &main [{name: main, resources: resources}]}
+    - {<<: *single, name: kafka-exporter, at: kafkaExporter, containers: *main}
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
@@ -26,33 +42,109 @@ spec:
   group: kafka.strimzi.io
   kinds: {KafkaNodePool: spec}
   pods:
-    # A pool with no template has the whole of its Kafka's, which a new one would hide.
-    - when: {template: true}
+    - &pool
+      when: {template: true}
       under: template.pod
+      workload: StrimziPodSet/{label:strimzi.io/cluster}-{object}
       replicas: replicas
-      labels: {strimzi.io/pool-name: "{object}"}
+      labels:
+        strimzi.io/cluster: "{label:strimzi.io/cluster}"
+        strimzi.io/name: "{label:strimzi.io/cluster}-kafka"
+        strimzi.io/pool-name: "{object}"
       labelsFrom: [template.pod.metadata.labels]
       fields:
         affinity: affinity
         tolerations: tolerations
         topologySpreadConstraints: topologySpreadConstraints
+      containers: [{name: main, resources: resources}]
+      podFields:
+        priorityClassName: template.pod.priorityClassName
+        schedulerName: template.pod.schedulerName
+        volumes: template.pod.volumes
+    # A pool with no template has the whole of its Kafka's, which a new one would hide.
+    - {<<: *pool, when: {template: false}, checkOnly: true, borrows: true}
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
 spec:
   group: kafka.strimzi.io
-  kinds: {KafkaConnect: spec, KafkaMirrorMaker2: spec, KafkaBridge: spec}
+  kinds: {KafkaConnect: spec}
   pods:
     - under: template.pod
+      workload: StrimziPodSet/{object}-connect
       replicas: replicas
+      count: {default: 3}
       labels: {strimzi.io/cluster: "{object}"}
       labelsFrom: [template.pod.metadata.labels]
       fields: &fields
         affinity: affinity
         tolerations: tolerations
         topologySpreadConstraints: topologySpreadConstraints
+      containers: [{name: connect, resources: resources}]
+      podFields:
+        priorityClassName: template.pod.priorityClassName
+        schedulerName: template.pod.schedulerName
+        volumes: template.pod.volumes
+      unchecked: [{what: the node affinity that the operator adds for `rack`, when: {rack: true}}]
     - name: build
       when: {build: true}
       under: template.buildPod
       labelsFrom: [template.buildPod.metadata.labels]
       fields: *fields
+      count: {default: 1}
+      containers: [{name: build, resources: build.resources}]
+      podFields:
+        priorityClassName: template.buildPod.priorityClassName
+        schedulerName: template.buildPod.schedulerName
+        volumes: template.buildPod.volumes
+---
+apiVersion: podplace.dev/v1
+kind: PlacementAdapter
+spec:
+  group: kafka.strimzi.io
+  kinds: {KafkaMirrorMaker2: spec}
+  pods:
+    - under: template.pod
+      workload: StrimziPodSet/{object}-mirrormaker2
+      replicas: replicas
+      count: {default: 3}
+      labels: {strimzi.io/cluster: "{object}"}
+      labelsFrom: [template.pod.metadata.labels]
+      fields: &fields
+        affinity: affinity
+        tolerations: tolerations
+        topologySpreadConstraints: topologySpreadConstraints
+      containers: [{name: mirrormaker2, resources: resources}]
+      podFields:
+        priorityClassName: template.pod.priorityClassName
+        schedulerName: template.pod.schedulerName
+        volumes: template.pod.volumes
+      unchecked: [{what: the node affinity that the operator adds for `rack`, when: {rack: true}}]
+    - name: build
+      when: {build: true}
+      under: template.buildPod
+      labelsFrom: [template.buildPod.metadata.labels]
+      fields: *fields
+---
+apiVersion: podplace.dev/v1
+kind: PlacementAdapter
+spec:
+  group: kafka.strimzi.io
+  kinds: {KafkaBridge: spec}
+  pods:
+    - under: template.pod
+      workload: Deployment/{object}-bridge
+      replicas: replicas
+      count: {default: 1}
+      labels: {strimzi.io/cluster: "{object}"}
+      labelsFrom: [template.pod.metadata.labels]
+      fields:
+        affinity: affinity
+        tolerations: tolerations
+        topologySpreadConstraints: topologySpreadConstraints
+      containers: [{name: bridge, resources: resources}]
+      podFields:
+        priorityClassName: template.pod.priorityClassName
+        schedulerName: template.pod.schedulerName
+        volumes: template.pod.volumes
+      unchecked: [{what: the node affinity that the operator adds for `rack`, when: {rack: true}}]

@@ -11,6 +11,19 @@ spec:
         prometheus: "{object}"
       labelsFrom: [podMetadata.labels]
       replicas: replicas
+      count: {default: 1, times: shards, furtherWorkloads: "StatefulSet/prometheus-{object}-shard-{index}"}
+      containers:
+        - {name: prometheus, resources: resources}
+        - {name: thanos-sidecar, resources: thanos.resources, when: {thanos: true}}
+        - name: config-reloader # The operator's flags can change these.
+          defaults: {requests: {cpu: 10m, memory: 50Mi}, limits: {cpu: 10m, memory: 50Mi}}
+      podFields:
+        containers: containers
+        initContainers: initContainers
+        volumes: volumes
+        priorityClassName: priorityClassName
+        schedulerName: schedulerName
+        hostNetwork: hostNetwork
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
@@ -25,6 +38,18 @@ spec:
         alertmanager: "{object}"
       labelsFrom: [podMetadata.labels]
       replicas: replicas
+      count: {default: 1}
+      containers:
+        - {name: alertmanager, resources: resources, defaults: {requests: {memory: 200Mi}}, keepsDefaults: true}
+        - name: config-reloader # The operator's flags can change these.
+          defaults: {requests: {cpu: 10m, memory: 50Mi}, limits: {cpu: 10m, memory: 50Mi}}
+      podFields:
+        containers: containers
+        initContainers: initContainers
+        volumes: volumes
+        priorityClassName: priorityClassName
+        schedulerName: schedulerName
+        hostNetwork: hostNetwork
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
@@ -39,6 +64,17 @@ spec:
         thanos-ruler: "{object}"
       labelsFrom: [podMetadata.labels]
       replicas: replicas
+      count: {default: 1}
+      containers:
+        - {name: thanos-ruler, resources: resources, defaults: {requests: {memory: 200Mi}}, keepsDefaults: true}
+        - name: config-reloader # The operator's flags can change these.
+          defaults: {requests: {cpu: 10m, memory: 50Mi}, limits: {cpu: 10m, memory: 50Mi}}
+      podFields:
+        containers: containers
+        initContainers: initContainers
+        volumes: volumes
+        priorityClassName: priorityClassName
+        schedulerName: schedulerName
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
@@ -47,10 +83,29 @@ spec:
   kinds: {PrometheusAgent: spec}
   pods:
     - &agent
+      workload: StatefulSet/prom-agent-{object}
       unless: {mode: ^DaemonSet$}
       labels:
         app.kubernetes.io/name: prometheus-agent
         app.kubernetes.io/instance: "{object}"
       labelsFrom: [podMetadata.labels]
       replicas: replicas
-    - {<<: *agent, unless: {}, when: {mode: ^DaemonSet$}, daemonSet: true}
+      count: {default: 1, times: shards, furtherWorkloads: "StatefulSet/prom-agent-{object}-shard-{index}"}
+      containers:
+        - {name: prometheus, resources: resources}
+        - name: config-reloader # The operator's flags can change these.
+          defaults: {requests: {cpu: 10m, memory: 50Mi}, limits: {cpu: 10m, memory: 50Mi}}
+      podFields:
+        containers: containers
+        initContainers: initContainers
+        volumes: volumes
+        priorityClassName: priorityClassName
+        schedulerName: schedulerName
+        hostNetwork: hostNetwork
+    - <<: *agent
+      unless: {}
+      when: {mode: ^DaemonSet$}
+      workload: DaemonSet/prom-agent-{object}
+      daemonSet: true
+      replicas: []
+      count: {}

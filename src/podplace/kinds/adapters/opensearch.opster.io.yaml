@@ -7,7 +7,16 @@ spec:
     - &pool
       name: pool
       at: nodePools.*
+      workload: StatefulSet/{object}-{item}
       replicas: replicas
+      containers:
+        - {name: opensearch, resources: resources}
+        - {name: init, resources: $.initHelper.resources, init: true}
+      podFields:
+        containers: sidecarContainers
+        initContainers: initContainers
+        priorityClassName: priorityClassName
+        hostNetwork: $.general.hostNetwork
       labelsFrom: [labels]
       labels: {opensearch.org/opensearch-cluster: "{object}"}
       defaults: # Any affinity replaces this one of the operator's.
@@ -18,14 +27,33 @@ spec:
                 podAffinityTerm:
                   labelSelector: {matchLabels: "{labels}"}
                   topologyKey: kubernetes.io/hostname
-    - {<<: *pool, name: dashboards, at: dashboards, when: {enable: true}}
+    - <<: *pool
+      name: dashboards
+      at: dashboards
+      when: {enable: true}
+      workload: Deployment/{object}-dashboards
+      count: {default: 1}
+      containers: [{name: dashboards, resources: resources}]
     - <<: *pool
       name: bootstrap
       at: ""
       under: bootstrap
+      workload: null
+      count: {default: 1} # It runs beside the pools while a new cluster forms.
+      containers:
+        - {name: opensearch, resources: bootstrap.resources}
+        - {name: init, resources: initHelper.resources, init: true}
+      podFields:
+        initContainers: bootstrap.initContainers
+        priorityClassName: bootstrap.priorityClassName
+        hostNetwork: general.hostNetwork
       labelsFrom: [bootstrap.labels]
       fields: {nodeSelector: nodeSelector, tolerations: tolerations, affinity: affinity}
     - name: security Job
       at: security.config
+      workload: Job/{object}-securityconfig-update
+      count: {default: 1}
+      containers: [{name: updater, resources: updateJob.resources}]
+      podFields: {priorityClassName: updateJob.priorityClassName, hostNetwork: $.general.hostNetwork}
       fields: {}
       unreachable: its placement fields exist only in the group opensearch.org

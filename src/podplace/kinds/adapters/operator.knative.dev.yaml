@@ -2,7 +2,7 @@ apiVersion: podplace.dev/v1
 kind: PlacementAdapter
 spec:
   group: operator.knative.dev
-  # The workloads of Knative 1.20 to 1.23.
+  # The workloads of Knative 1.20 to 1.23, with the requests of 1.23.
   kinds: {KnativeServing: spec}
   pods:
     - &plain
@@ -18,6 +18,22 @@ spec:
         topologySpreadConstraints:
           - workloads[name={name}].topologySpreadConstraints
           - deployments[name={name}].topologySpreadConstraints
+      replicas:
+        - workloads[name={name}].replicas
+        - deployments[name={name}].replicas
+        - high-availability.replicas
+      count: {default: 1}
+      podFields:
+        hostNetwork: ["workloads[name={name}].hostNetwork", "deployments[name={name}].hostNetwork"]
+      containers:
+        - &container
+          name: controller
+          resources:
+            - workloads[name={name}].resources[container={container}]
+            - deployments[name={name}].resources[container={container}]
+            - resources[container={container}]
+          keepsDefaults: true
+          defaults: {requests: {cpu: 30m, memory: 40Mi}, limits: {cpu: 300m, memory: 400Mi}}
     # An entry replaces the shipped affinity, so that is written along with the policy's.
     - &apart
       <<: *plain
@@ -31,21 +47,118 @@ spec:
                 podAffinityTerm:
                   labelSelector: {matchLabels: "{labels}"}
                   topologyKey: kubernetes.io/hostname
-    - {<<: *apart, name: autoscaler}
-    - {<<: *apart, name: autoscaler-hpa}
-    - {<<: *apart, name: controller}
-    - {<<: *apart, name: webhook}
-    - {<<: *plain, name: storage-version-migration-serving-, workload: "Job/{name}", labels: {}, when: {}}
-    - {<<: *plain, name: cleanup-serving-, workload: "Job/{name}", labels: {}, when: {}}
-    - {<<: *plain, name: net-istio-webhook, when: {ingress: false}}
-    - {<<: *plain, name: net-istio-controller, when: {ingress.istio.enabled: true}}
-    - {<<: *plain, name: net-istio-webhook, when: {ingress.istio.enabled: true}}
-    - {<<: *plain, name: net-kourier-controller, when: {ingress.kourier.enabled: true}}
-    - {<<: *plain, name: 3scale-kourier-gateway, when: {ingress.kourier.enabled: true}}
-    - {<<: *plain, name: net-contour-controller, when: {ingress.contour.enabled: true}}
-    - {<<: *apart, name: net-gateway-api-controller, when: {ingress.gateway-api.enabled: true}}
-    - {<<: *plain, name: net-gateway-api-webhook, when: {ingress.gateway-api.enabled: true}}
-    - {<<: *plain, name: guard-service, when: {security.securityGuard.enabled: true}}
+      containers:
+        - <<: *container
+          name: activator
+          defaults: {requests: {cpu: 300m, memory: 60Mi}, limits: {cpu: 1000m, memory: 600Mi}}
+    - <<: *apart
+      name: autoscaler
+      containers:
+        - <<: *container
+          name: autoscaler
+          defaults: {requests: {cpu: 100m, memory: 100Mi}, limits: {cpu: 1000m, memory: 1000Mi}}
+    - <<: *apart
+      name: autoscaler-hpa
+      containers:
+        - <<: *container
+          name: autoscaler-hpa
+          defaults: {requests: {cpu: 30m, memory: 40Mi}, limits: {cpu: 300m, memory: 400Mi}}
+    - <<: *apart
+      name: controller
+      containers:
+        - <<: *container
+          name: controller
+          defaults: {requests: {cpu: 100m, memory: 100Mi}, limits: {cpu: 1000m, memory: 1000Mi}}
+    - <<: *apart
+      name: webhook
+      containers:
+        - <<: *container
+          name: webhook
+          defaults: {requests: {cpu: 100m, memory: 100Mi}, limits: {cpu: 500m, memory: 500Mi}}
+    - <<: *plain
+      name: storage-version-migration-serving-
+      workload: Job/{name}
+      labels: {}
+      when: {}
+      replicas: []
+      containers:
+        - &ownContainer # The general `resources` reach only Deployments.
+          <<: *container
+          name: migrate
+          resources:
+            - workloads[name={name}].resources[container={container}]
+            - deployments[name={name}].resources[container={container}]
+          defaults: {requests: {cpu: 100m, memory: 100Mi}, limits: {cpu: 1000m, memory: 1000Mi}}
+    - <<: *plain
+      name: cleanup-serving-
+      workload: Job/{name}
+      labels: {}
+      when: {}
+      replicas: []
+      containers:
+        - <<: *ownContainer
+          name: cleanup
+          defaults: {requests: {cpu: 100m, memory: 100Mi}, limits: {cpu: 1000m, memory: 1000Mi}}
+    - <<: *plain
+      name: net-istio-webhook
+      when: {ingress: false}
+      containers:
+        - <<: *container
+          name: webhook
+          defaults: {requests: {cpu: 20m, memory: 20Mi}, limits: {cpu: 200m, memory: 200Mi}}
+    - <<: *plain
+      name: net-istio-controller
+      when: {ingress.istio.enabled: true}
+      containers:
+        - <<: *container
+          name: controller
+          defaults: {requests: {cpu: 30m, memory: 40Mi}, limits: {cpu: 300m, memory: 400Mi}}
+    - <<: *plain
+      name: net-istio-webhook
+      when: {ingress.istio.enabled: true}
+      containers:
+        - <<: *container
+          name: webhook
+          defaults: {requests: {cpu: 20m, memory: 20Mi}, limits: {cpu: 200m, memory: 200Mi}}
+    - <<: *plain
+      name: net-kourier-controller
+      when: {ingress.kourier.enabled: true}
+      containers:
+        - <<: *container
+          name: controller
+          defaults: {requests: {cpu: 200m, memory: 200Mi}, limits: {cpu: 1000m, memory: 500Mi}}
+    - <<: *plain
+      name: 3scale-kourier-gateway
+      when: {ingress.kourier.enabled: true}
+      containers:
+        - <<: *container
+          name: kourier-gateway
+          defaults: {requests: {cpu: 200m, memory: 200Mi}, limits: {cpu: 1000m, memory: 800Mi}}
+    - <<: *plain
+      name: net-contour-controller
+      when: {ingress.contour.enabled: true}
+      containers:
+        - <<: *container
+          name: controller
+          defaults: {requests: {cpu: 40m, memory: 40Mi}, limits: {cpu: 400m, memory: 400Mi}}
+    - <<: *apart
+      name: net-gateway-api-controller
+      when: {ingress.gateway-api.enabled: true}
+      containers:
+        - <<: *container
+          name: controller
+          defaults: {requests: {cpu: 100m, memory: 100Mi}, limits: {cpu: 1000m, memory: 1000Mi}}
+    - <<: *plain
+      name: net-gateway-api-webhook
+      when: {ingress.gateway-api.enabled: true}
+      containers:
+        - <<: *container
+          name: webhook
+          defaults: {requests: {cpu: 20m, memory: 20Mi}, limits: {cpu: 200m, memory: 200Mi}}
+    - <<: *plain
+      name: guard-service
+      when: {security.securityGuard.enabled: true}
+      containers: [{<<: *container, name: guard-service, defaults: {}}]
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
@@ -65,6 +178,22 @@ spec:
         topologySpreadConstraints:
           - workloads[name={name}].topologySpreadConstraints
           - deployments[name={name}].topologySpreadConstraints
+      replicas:
+        - workloads[name={name}].replicas
+        - deployments[name={name}].replicas
+        - high-availability.replicas
+      count: {default: 1}
+      podFields:
+        hostNetwork: ["workloads[name={name}].hostNetwork", "deployments[name={name}].hostNetwork"]
+      containers:
+        - &container
+          name: filter
+          resources:
+            - workloads[name={name}].resources[container={container}]
+            - deployments[name={name}].resources[container={container}]
+            - resources[container={container}]
+          keepsDefaults: true
+          defaults: {requests: {cpu: 100m, memory: 100Mi}}
     # An entry replaces the shipped affinity, so that is written along with the policy's.
     - &apart
       <<: *plain
@@ -78,31 +207,135 @@ spec:
                 podAffinityTerm:
                   labelSelector: {matchLabels: "{labels}"}
                   topologyKey: kubernetes.io/hostname
-    - {<<: *apart, name: eventing-webhook}
-    - {<<: *apart, name: mt-broker-controller}
-    - {<<: *plain, name: mt-broker-ingress, labels: {eventing.knative.dev/brokerRole: ingress}}
-    - {<<: *apart, name: job-sink, labels: {sinks.knative.dev/sink: job-sink}}
+      containers:
+        - <<: *container
+          name: eventing-controller
+          defaults: {requests: {cpu: 100m, memory: 100Mi}}
+    - <<: *apart
+      name: eventing-webhook
+      containers:
+        - <<: *container
+          name: eventing-webhook
+          defaults: {requests: {cpu: 100m, memory: 50Mi}, limits: {cpu: 200m, memory: 200Mi}}
+    - <<: *apart
+      name: mt-broker-controller
+      containers:
+        - <<: *container
+          name: mt-broker-controller
+          defaults: {requests: {cpu: 100m, memory: 100Mi}}
+    - <<: *plain
+      name: mt-broker-ingress
+      labels: {eventing.knative.dev/brokerRole: ingress}
+      containers:
+        - <<: *container
+          name: ingress
+          defaults: {requests: {cpu: 100m, memory: 100Mi}}
+    - <<: *apart
+      name: job-sink
+      labels: {sinks.knative.dev/sink: job-sink}
+      containers:
+        - <<: *container
+          name: job-sink
+          defaults: {requests: {cpu: 125m, memory: 64Mi}, limits: {cpu: 1000m, memory: 2048Mi}}
     - <<: *apart
       name: pingsource-mt-adapter
       labels: {eventing.knative.dev/source: ping-source-controller, sources.knative.dev/role: adapter}
+      replicas: &own ["workloads[name={name}].replicas", "deployments[name={name}].replicas"] # Never high-availability.
+      count: {default: 0}
+      containers:
+        - <<: *container
+          name: dispatcher
+          defaults: {requests: {cpu: 125m, memory: 64Mi}, limits: {cpu: 1000m, memory: 2048Mi}}
     - <<: *apart
       name: imc-controller
       labels: {messaging.knative.dev/channel: in-memory-channel, messaging.knative.dev/role: controller}
+      containers: [{<<: *container, name: controller, defaults: {}}]
     - <<: *apart
       name: imc-dispatcher
       labels: {messaging.knative.dev/channel: in-memory-channel, messaging.knative.dev/role: dispatcher}
-    - &stateful {<<: *plain, name: request-reply, workload: "StatefulSet/{name}", labels: {}}
-    - {<<: *plain, name: storage-version-migration-eventing-, workload: "Job/{name}", labels: {}}
-    - {<<: *apart, name: ceph-controller, when: {source.ceph.enabled: true}}
-    - {<<: *apart, name: ceph-webhook, when: {source.ceph.enabled: true}}
-    - {<<: *stateful, name: github-controller-manager, when: {source.github.enabled: true}}
-    - {<<: *plain, name: github-webhook, labels: {}, when: {source.github.enabled: true}}
-    - {<<: *plain, name: gitlab-controller-manager, labels: {}, when: {source.gitlab.enabled: true}}
-    - {<<: *plain, name: gitlab-webhook, labels: {}, when: {source.gitlab.enabled: true}}
-    - {<<: *plain, name: rabbitmq-controller-manager, labels: {}, when: {source.rabbitmq.enabled: true}}
-    - {<<: *apart, name: rabbitmq-webhook, when: {source.rabbitmq.enabled: true}}
-    - {<<: *stateful, name: redis-controller-manager, when: {source.redis.enabled: true}}
-    - {<<: *apart, name: kafka-webhook-eventing, when: {source.kafka.enabled: true}}
+      containers: [{<<: *container, name: dispatcher, defaults: {}}]
+    - &stateful
+      <<: *plain
+      name: request-reply
+      workload: StatefulSet/{name}
+      labels: {}
+      replicas: *own
+      containers:
+        - &ownContainer # The general `resources` reach only Deployments.
+          <<: *container
+          name: request-reply
+          resources:
+            - workloads[name={name}].resources[container={container}]
+            - deployments[name={name}].resources[container={container}]
+          defaults: {}
+    - <<: *plain
+      name: storage-version-migration-eventing-
+      workload: Job/{name}
+      labels: {}
+      replicas: []
+      containers: [{<<: *ownContainer, name: migrate, defaults: {}}]
+    - <<: *apart
+      name: ceph-controller
+      when: {source.ceph.enabled: true}
+      containers:
+        - <<: *container
+          name: controller
+          defaults: {requests: {cpu: 100m, memory: 100Mi}}
+    - <<: *apart
+      name: ceph-webhook
+      when: {source.ceph.enabled: true}
+      containers: [{<<: *container, name: cephsource-webhook, defaults: {}}]
+    - <<: *stateful
+      name: github-controller-manager
+      when: {source.github.enabled: true}
+      containers:
+        - <<: *ownContainer
+          name: manager
+          defaults: {requests: {cpu: 100m, memory: 100Mi}, limits: {cpu: 1000m, memory: 1000Mi}}
+    - <<: *plain
+      name: github-webhook
+      labels: {}
+      when: {source.github.enabled: true}
+      containers: [{<<: *container, name: github-webhook, defaults: {}}]
+    - <<: *plain
+      name: gitlab-controller-manager
+      labels: {}
+      when: {source.gitlab.enabled: true}
+      containers:
+        - <<: *container
+          name: manager
+          defaults: {requests: {cpu: 100m, memory: 20Mi}, limits: {cpu: 100m, memory: 30Mi}}
+    - <<: *plain
+      name: gitlab-webhook
+      labels: {}
+      when: {source.gitlab.enabled: true}
+      containers: [{<<: *container, name: gitlab-webhook, defaults: {}}]
+    - <<: *plain
+      name: rabbitmq-controller-manager
+      labels: {}
+      when: {source.rabbitmq.enabled: true}
+      containers:
+        - <<: *container
+          name: manager
+          defaults: {requests: {cpu: 100m, memory: 100Mi}}
+    - <<: *apart
+      name: rabbitmq-webhook
+      when: {source.rabbitmq.enabled: true}
+      containers:
+        - <<: *container
+          name: rabbitmq-webhook
+          defaults: {requests: {cpu: 20m, memory: 20Mi}, limits: {cpu: 200m, memory: 200Mi}}
+    - <<: *stateful
+      name: redis-controller-manager
+      when: {source.redis.enabled: true}
+      containers: [{<<: *ownContainer, name: manager, defaults: {}}]
+    - <<: *apart
+      name: kafka-webhook-eventing
+      when: {source.kafka.enabled: true}
+      containers:
+        - <<: *container
+          name: kafka-webhook-eventing
+          defaults: {requests: {cpu: 20m, memory: 20Mi}, limits: {cpu: 200m, memory: 200Mi}}
     - &kafka
       <<: *apart
       name: kafka-controller
@@ -114,7 +347,18 @@ spec:
             topologyKey: topology.kubernetes.io/zone
             whenUnsatisfiable: ScheduleAnyway
             labelSelector: {matchLabels: "{labels}"}
-    - {<<: *kafka, name: kafka-source-dispatcher, workload: "StatefulSet/{name}"}
+      containers:
+        - <<: *container
+          name: controller
+          defaults: {requests: {cpu: 100m, memory: 100Mi}}
+    - <<: *kafka
+      name: kafka-source-dispatcher
+      workload: StatefulSet/{name}
+      replicas: *own
+      containers:
+        - <<: *ownContainer
+          name: kafka-source-dispatcher
+          defaults: {requests: {cpu: 1000m, memory: 700Mi}, limits: {cpu: 2000m, memory: 1000Mi}}
     - name: Kafka's post-install Jobs
       when: {source.kafka.enabled: true}
       fields: {}

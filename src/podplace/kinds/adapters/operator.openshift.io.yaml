@@ -5,5 +5,6 @@ spec:
   kinds: {KubeDescheduler: spec}
   pods:
     - workload: Deployment/descheduler
+      count: {default: 1}
       fields: {}
       unreachable: it has no placement fields

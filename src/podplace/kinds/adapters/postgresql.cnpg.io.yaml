@@ -5,6 +5,7 @@ spec:
   kinds: {Cluster: spec}
   pods:
     - replicas: instances
+      count: {default: 1}
       labels: {cnpg.io/cluster: "{object}"}
       labelsFrom: [inheritedMetadata.labels]
       fields:
@@ -14,6 +15,14 @@ spec:
         podAffinity: affinity.additionalPodAffinity
         podAntiAffinity: affinity.additionalPodAntiAffinity
         topologySpreadConstraints: topologySpreadConstraints
+      containers:
+        - {name: postgres, resources: resources}
+        - {name: bootstrap-controller, resources: resources, init: true}
+      podFields: {priorityClassName: priorityClassName, schedulerName: schedulerName}
+      unchecked:
+        - what: the anti-affinity that the operator requires between its instances
+          when: {affinity.podAntiAffinityType: ^required$, affinity.enablePodAntiAffinity: ^(true)?$}
+        - {what: the sidecars that its plugins add, when: {plugins: true}}
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
@@ -25,4 +34,5 @@ spec:
       alongside: {containers: []} # The schema wants the field, and the operator fills it in.
       workload: Deployment/{object}
       replicas: instances
+      count: {default: 1}
       labels: {cnpg.io/poolerName: "{object}"}

@@ -4,8 +4,29 @@ spec:
   group: ray.io
   kinds: {RayCluster: spec, RayService: spec.rayClusterConfig}
   pods:
-    - {name: head, at: headGroupSpec, template: template}
-    - {name: workers, at: workerGroupSpecs.*, template: template, replicas: replicas}
+    - name: head
+      at: headGroupSpec
+      template: template
+      count: {default: 1, zeroWhen: [{$.suspend: true}]}
+      containers:
+        - name: autoscaler
+          when: {$.enableInTreeAutoscaling: true}
+          resources: $.autoscalerOptions.resources
+          defaults: {requests: {cpu: 500m, memory: 512Mi}, limits: {cpu: 500m, memory: 512Mi}}
+    - name: workers
+      at: workerGroupSpecs.*
+      template: template
+      replicas: replicas
+      count:
+        default: 0
+        atLeast: minReplicas
+        atMost: maxReplicas
+        times: numOfHosts
+        zeroWhen: [{suspend: true}, {$.suspend: true}]
+      containers:
+        - name: wait-gcs-ready
+          init: true
+          defaults: {requests: {cpu: 200m, memory: 256Mi}, limits: {cpu: 200m, memory: 256Mi}}
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
@@ -13,8 +34,35 @@ spec:
   group: ray.io
   kinds: {RayJob: spec}
   pods:
-    - {name: head, at: rayClusterSpec.headGroupSpec, template: template}
-    - {name: workers, at: rayClusterSpec.workerGroupSpecs.*, template: template, replicas: replicas}
+    - name: head
+      at: rayClusterSpec.headGroupSpec
+      template: template
+      count: {default: 1, zeroWhen: [{$.suspend: true}]}
+      containers:
+        - name: autoscaler
+          when: {$.rayClusterSpec.enableInTreeAutoscaling: true}
+          resources: $.rayClusterSpec.autoscalerOptions.resources
+          defaults: {requests: {cpu: 500m, memory: 512Mi}, limits: {cpu: 500m, memory: 512Mi}}
+    - name: workers
+      at: rayClusterSpec.workerGroupSpecs.*
+      template: template
+      replicas: replicas
+      count:
+        default: 0
+        atLeast: minReplicas
+        atMost: maxReplicas
+        times: numOfHosts
+        zeroWhen: [{suspend: true}, {$.suspend: true}]
+      containers:
+        - name: wait-gcs-ready
+          init: true
+          defaults: {requests: {cpu: 200m, memory: 256Mi}, limits: {cpu: 200m, memory: 256Mi}}
     - name: submitter
       template: submitterPodTemplate
       when: {submissionMode: ^(K8sJobMode)?$}
+      workload: Job/{object}
+      count: {default: 1, zeroWhen: [{suspend: true}]}
+      containers:
+        - name: ray-job-submitter
+          when: {submitterPodTemplate: false}
+          defaults: {requests: {cpu: 500m, memory: 200Mi}, limits: {cpu: "1", memory: 1Gi}}

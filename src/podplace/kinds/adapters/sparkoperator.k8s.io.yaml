@@ -15,7 +15,17 @@ spec:
       inherits: {nodeSelector: $.nodeSelector}
       exclusive: [nodeSelector]
       adds: {nodeSelector: template.spec.nodeSelector, tolerations: template.spec.tolerations}
-    - {<<: *role, name: executor, at: executor, replicas: instances}
+      formula: spark
+      count: {default: 1, zeroWhen: [{$.suspend: true}]}
+      podFields:
+        containers: [template.spec.containers, sidecars]
+        initContainers: [template.spec.initContainers, initContainers]
+        volumes: template.spec.volumes
+        priorityClassName: [priorityClassName, template.spec.priorityClassName]
+        runtimeClassName: template.spec.runtimeClassName
+        schedulerName: [$.batchScheduler, schedulerName, template.spec.schedulerName]
+        hostNetwork: [hostNetwork, template.spec.hostNetwork]
+    - {<<: *role, name: executor, at: executor}
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
@@ -23,5 +33,6 @@ spec:
   group: sparkoperator.k8s.io
   kinds: {SparkConnect: spec}
   pods:
-    - {name: server, at: server, template: template}
-    - {name: executor, at: executor, template: template, replicas: instances}
+    # The server's cores and memory size its JVM. Only the template gives its pod requests.
+    - {name: server, at: server, template: template, count: {default: 1}}
+    - {name: executor, at: executor, template: template, formula: spark, count: {default: 2}}

@@ -3,8 +3,9 @@ kind: PlacementAdapter
 spec:
   group: template.openshift.io
   kinds: {Template: ""}
+  dormant: [Template]
   pods:
     - at: objects.*
-      when: {kind: ^(Pod|Job|CronJob|Deployment(Config)?|(Stateful|Daemon|Replica)Set|ReplicationController)$}
+      when: {kind: ^(Pod|Job|CronJob|BuildConfig|Deployment(Config)?|(Stateful|Daemon|Replica)Set|ReplicationController)$}
       fields: {}
       unreachable: it is inside a Template, so run `oc process` first

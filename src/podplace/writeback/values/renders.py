@@ -10,7 +10,7 @@ from podplace.edits import diff
 from podplace.kinds.fields import field_in
 from podplace.kube.keys import PLACEMENT_FIELDS
 from podplace.results import FieldPath, Object, format_path
-from podplace.sources.inventory import Kinds, take_inventory
+from podplace.sources.inventory import Kinds, list_workloads
 from podplace.writeback.values.keys import field_named
 
 _SOURCE: Final = re.compile(rb"^# Source: (.*)$", re.M)
@@ -33,7 +33,7 @@ class Rendering:
             counts[origin] += 1
             self.documents[(*origin, counts[origin])] = document
         ids = {id(document): key for key, document in self.documents.items()}
-        self.inventory = take_inventory(documents, namespace, kinds)
+        self.inventory = list_workloads(documents, namespace, kinds)
         self.workloads = {
             (ids[id(e.manifest.document)], e.manifest.path, e.workload.component): e.workload
             for e in self.inventory.entries

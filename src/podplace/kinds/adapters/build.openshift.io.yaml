@@ -1,0 +1,13 @@
+apiVersion: podplace.dev/v1
+kind: PlacementAdapter
+spec:
+  group: build.openshift.io
+  kinds: {BuildConfig: spec}
+  pods:
+    - unless: {strategy.jenkinsPipelineStrategy: true}
+      fields: {nodeSelector: nodeSelector}
+      count:
+        default: 1
+        zeroWhen: # Only these two triggers start a build on being applied.
+          - {"triggers[type=ConfigChange]": false, "triggers[type=ImageChange]": false}
+      containers: [{name: build, resources: resources}]
