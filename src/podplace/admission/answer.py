@@ -31,7 +31,7 @@ class Result(StrEnum):
 
 
 class Answer(Struct, frozen=True):
-    """`codes` pairs each reported finding's policy and code: all of it that may be logged."""
+    """An encoded response. `codes` has each finding's policy and code, which are safe to log."""
 
     result: Result
     fields: bytes
@@ -46,7 +46,7 @@ def answer(
     edits: Sequence[Edit] = (),
     refusal: HTTPStatus = HTTPStatus.FORBIDDEN,
 ) -> Answer:
-    """It refuses if any finding is a denial."""
+    """The answer that reports the findings and makes the edits, or refuses if one is a denial."""
     told = [f for f in findings if f.severity is not Severity.NOTE or f.code in _NOTES_TO_TELL]
     reasons = [f.message for f in told if f.severity is Severity.DENIAL]
     warnings = [f.message for f in told if f.severity is not Severity.DENIAL]
@@ -105,7 +105,10 @@ ALLOWED: Final = answer()
 
 
 class AnswerCache:
-    """The least recently used go first. Sizes count, since tenants choose how big a pod is."""
+    """Answers that can be given again. When it is full, the least recently used are dropped.
+
+    Its limit is in bytes and not in entries, since tenants choose how big a pod is.
+    """
 
     def __init__(self, capacity_bytes: int = 8 * 2**20) -> None:
         self._capacity = capacity_bytes
@@ -119,7 +122,7 @@ class AnswerCache:
         return entry[0]
 
     def add(self, key: Hashable, key_bytes: int, answer: Answer) -> None:
-        """For a key that `get` did not find."""
+        """Keep an answer. The key must be one that `get` did not find."""
         size = key_bytes + len(answer.fields) + _OVERHEAD_BYTES
         if size > self._capacity // 64:
             return

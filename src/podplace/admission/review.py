@@ -68,6 +68,12 @@ class ReviewedSpec(_Part, frozen=True):
 
 
 class ReviewedPod(_Part, frozen=True):
+    """The few fields of a pod that admission needs. The rest of its JSON is skipped.
+
+    This second reader of a pod is on the path of every review. For a pod of 8 kB it takes 8 µs,
+    where decoding all of it and reading that as a `Workload` takes 67 µs.
+    """
+
     metadata: ReviewedMetadata | None = None
     spec: ReviewedSpec | None = None
 
@@ -121,6 +127,7 @@ def read_review(body: bytes | bytearray) -> Request:
 
 
 def sender_of(user: User) -> Sender:
+    """Who asks, going by the name that the API server authenticated."""
     if user.username in DAEMON_SET_CONTROLLERS:
         return Sender.DAEMON_SET_CONTROLLER
     if user.username.startswith(NODE_USER_PREFIX) and NODE_GROUP in (user.groups or ()):
@@ -143,13 +150,13 @@ class NamespaceView(Struct, frozen=True):
         return Context(self.namespace_labels, sender, self.system)
 
     def known_policies(self) -> Policies:
-        """The policies, unless one of them is missing."""
+        """The policies. It raises if the namespace may have a fence that could not be read."""
         if self.fence_error:
             raise PodplaceError(self.fence_error)
         return self.policies
 
     def may_be_fenced(self, namespace: str) -> bool:
-        """In doubt, it is."""
+        """Whether a fence covers the namespace. If that cannot be told, the answer is yes."""
         return bool(self.fence_error) or self.policies.may_fence(
             namespace, self.context(Sender.ANYONE)
         )

@@ -60,7 +60,7 @@ class Reviewer:
                 self._handlers[key] = _check_policy
 
     def review(self, phase: Phase, request: Request, view: NamespaceView) -> Answer:
-        """Never raises."""
+        """The answer to a review. It never raises: a failure becomes a warning or a refusal."""
         handler = self._handlers.get((phase, request.kind, request.operation))
         if handler is None or request.sub_resource:
             return ALLOWED
@@ -76,7 +76,8 @@ class Reviewer:
         return _failure(phase, request, view, reason)
 
     def _place_pod(self, request: Request, view: NamespaceView) -> Answer:
-        if view.policies is not self._cached_for:  # Or the cache keeps old policies alive.
+        # Start afresh when the policies change, or the cache would keep the old ones in memory.
+        if view.policies is not self._cached_for:
             self._cache, self._cached_for = AnswerCache(), view.policies
         return place_pod(request, view, self._cache)
 

@@ -199,7 +199,11 @@ def _narrowed(branches: str, claims: str, entry: str, bounds: Bounds) -> str:
 
 
 def _next_keys() -> str:
-    """Those of the first conflict to override, or else of the earlier terms that it clashes by."""
+    """The labels to strip in the next attempt.
+
+    They are those of the first conflict to override. If the pod names none of them, it clashes
+    through earlier requirements, and their labels go too.
+    """
     has_its_keys = (
         'own.selector.exists(pair, pair.split("=")[0] in it.claim.part.keys)\n'
         "|| own.terms.exists(term, term.exists(e, e.key in it.claim.part.keys))"

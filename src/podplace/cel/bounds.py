@@ -11,7 +11,7 @@ USE_THE_WEBHOOK: Final = "use the webhook (`podplace manifests`)"
 
 
 class Bounds(NamedTuple):
-    """The most that one pod can get of each."""
+    """The most policies, requirements and so on that can apply to any one pod."""
 
     policies: int
     requirements: int

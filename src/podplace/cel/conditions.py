@@ -1,6 +1,6 @@
 """The CEL of `matchConditions`, for the webhooks and for an exported policy.
 
-The API server evaluates it itself, so what it lets past gets past while podplace is down.
+The API server evaluates it itself, so what it exempts is admitted even while podplace is down.
 """
 
 from collections.abc import Iterable, Sequence
@@ -18,7 +18,7 @@ _FROM_A_NODE: Final = (
     f"request.userInfo.username.startsWith({literal(NODE_USER_PREFIX)})"
     f" && {literal(NODE_GROUP)} in request.userInfo.?groups.orValue([])"
 )
-# One of these names is that of every controller, where they have no accounts of their own.
+# Where controllers have no accounts of their own, all share one of these names: so check the owner.
 _FROM_THE_DAEMON_SET_CONTROLLER: Final = (
     f"request.userInfo.username in {literal(DAEMON_SET_CONTROLLERS)}"
     " && object.metadata.?ownerReferences.orValue([])"
@@ -39,7 +39,7 @@ NOT_BEING_DELETED: Final = (
 
 
 def namespace_among(globs: Sequence[str]) -> str:
-    """In parentheses."""
+    """A condition, in parentheses, that the request's namespace matches one of the globs."""
     return among("request.namespace", globs)
 
 

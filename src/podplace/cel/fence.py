@@ -15,7 +15,7 @@ from podplace.policy.context import SystemNamespaces
 from podplace.policy.policy import Policy
 
 BREACHES = ("otherOs", "nodeName", "unplaced", "forbiddenTolerations")
-"""Variables that each list messages."""
+"""The variables that each hold a list of messages, one for each breach of a fence."""
 
 
 def fence_variables(

@@ -29,7 +29,7 @@ ACCEPTS = choose(
 
 
 def allowed(term: str, keys: str = "true") -> str:
-    """Of the labels `key` for which `keys` holds."""
+    """The values that the term allows of each label `key` for which the condition `keys` holds."""
     values = f"options.filter(v, {term}.all(e, e.key != key || (\n  {ACCEPTS})))"
     return f"variables.options.transformMap(key, options, {keys},\n  {values})"
 
@@ -39,7 +39,11 @@ def is_satisfiable(allowing: str) -> str:
 
 
 def implies(allowing: str, alternatives: str) -> str:
-    """By one alternative alone. Where that misses, the merge splits the term, and then it holds."""
+    """Whether what a term allows lies within one of the alternatives.
+
+    That misses a term that only several of them cover together. The merge then splits the term,
+    and each piece passes.
+    """
     within = f"a.allowed.all(key, left, sets.contains(left, {allowing}[key]))"
     return f"{alternatives}.exists(a, {within})"
 

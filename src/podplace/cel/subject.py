@@ -12,13 +12,13 @@ def expression(key: str, operator: str, values: str) -> str:
 
 
 def selector_term(pairs: str) -> str:
-    """Of a list of `key=value`."""
+    """The term that a `nodeSelector` amounts to, from its list of `key=value` texts."""
     pair = expression('pair.split("=")[0]', '"In"', '[pair.split("=")[1]]')
     return f"{pairs}.map(pair, {pair})"
 
 
 def toleration(key: str, operator: str, value: str, effect: str, seconds: str) -> str:
-    """All are text. Equal tolerations have one `id`, with or without their operator."""
+    """A toleration with every field as text. Its `id` takes an omitted operator for Equal."""
     same = f'[{key}, {operator} == "" ? "Equal" : {operator}, {value}, {effect}, {seconds}]'
     fields = {"key": key, "operator": operator, "value": value, "effect": effect}
     return record(**fields, seconds=seconds, id=f'{same}.join("|")')

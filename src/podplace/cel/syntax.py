@@ -16,7 +16,7 @@ _LINE: Final = 88
 
 
 class Code(NamedTuple):
-    """CEL among the values given to `literal`."""
+    """CEL code that `literal` copies as it is, where it would quote any other text."""
 
     text: str
 
@@ -83,7 +83,7 @@ def all_of(conditions: Iterable[str]) -> str:
 
 
 def among(subject: str, globs: Sequence[str]) -> str:
-    """In parentheses."""
+    """A condition, in parentheses, that `subject` matches one of the names and globs."""
     exact = Globs(globs).exact
     patterns = "|".join(_pattern(glob) for glob in globs if glob not in exact)
     tests = [f"{subject} in {literal(sorted(exact))}"] if exact else []

@@ -34,7 +34,7 @@ class FlowEditor:
             self._splices.replace(old.start, old.end, new)
 
     def reshape(self, change: Reshape) -> None:
-        """At least one entry stays."""
+        """Drop and add entries. At least one of the old entries must stay."""
         count = len(self._node.children)
         last = next(index for index in reversed(range(count)) if index not in change.dropped)
         waiting: list[Any] = []

@@ -1,4 +1,4 @@
-"""Read JSON, which libyaml cannot quite: it refuses surrogate pairs and long keys."""
+"""Read JSON. libyaml cannot be used for it, since it refuses surrogate pairs and long keys."""
 
 import json
 import re

@@ -7,7 +7,7 @@ MAX_YAML_BYTES = 256 * MEBIBYTE
 """Lower than for JSON, which is read many times faster."""
 
 MAX_DEPTH = 128
-"""Every walk over a value may recurse, a few frames to a level, within Python's own limit."""
+"""Low enough that code may recurse over a value, a few frames a level, within Python's limit."""
 
 MAX_ALIASED_TEXT = 32 * MEBIBYTE
 """The characters that writing out its aliases would add to one document."""

@@ -46,9 +46,9 @@ class Tree(Struct):
 class TextError(Exception):
     """Something is wrong at an offset of a document's text."""
 
-    def __init__(self, message: str, offset: int) -> None:
+    def __init__(self, message: str, offset: int, hint: str | None = None) -> None:
         super().__init__(message)
-        self.offset = offset
+        self.offset, self.hint = offset, hint
 
 
 MERGE = object()

@@ -15,7 +15,7 @@ from yaml import AliasEvent, MappingEndEvent, MappingStartEvent, ScalarEvent, Se
 from podplace.documents import limits
 from podplace.documents.lines import line_end, line_start
 from podplace.documents.scalars import key_text, read_plain, read_tagged
-from podplace.documents.tree import MERGE, Form, SyntaxNode, TextError, Tree
+from podplace.documents.tree import MERGE, Form, SyntaxNode, TextError, Tree, merge_sources
 from podplace.results import PodplaceError
 
 _MERGE_TAG = "tag:yaml.org,2002:merge"
@@ -180,39 +180,44 @@ def _string_key(key: SyntaxNode) -> SyntaxNode:
 
 
 def _merge(mapping: dict[str, Any], node: SyntaxNode) -> None:
-    is_list = node.form is not Form.ALIAS and isinstance(node.value, list)
-    for source in reversed(node.value) if is_list else [node.value]:
-        if not isinstance(source, dict):
+    for source in reversed(merge_sources(node)):
+        if not isinstance(source.value, dict):
             raise TextError("<< takes a mapping or a list of mappings", node.start)
-        mapping.update(source)
+        mapping.update(source.value)
 
 
 def _explain(error: yaml.MarkedYAMLError | yaml.reader.ReaderError, text: str) -> TextError:
+    """libyaml's error as a message at the offset that is most likely at fault."""
     if isinstance(error, yaml.reader.ReaderError):
         offset = len(text.encode()[: error.position].decode(errors="ignore"))
         message = f"YAML does not allow the character U+{ord(text[offset]):04X}"
         if text[offset] == "\x1b":
             message += "; it starts a colour code: turn colour off in the command that wrote this"
         return TextError(message, offset)
+    # libyaml's errors have no codes, so they are told apart by their type and where they point.
     offset = error.problem_mark.index if error.problem_mark else 0
-    if "nesting depth" in str(error.problem):  # Newer versions of libyaml have a limit too.
-        return TextError(limits.TOO_DEEP, offset)
-    # These are noticed only well after the line that is at fault.
-    left_open = offset >= len(text.rstrip()) or error.context == "while scanning a simple key"
-    if left_open and error.context_mark:
-        offset = error.context_mark.index
-    return TextError(
-        " ".join(filter(None, ("invalid YAML:", error.problem, error.context))), offset
-    )
+    start = error.context_mark.index if error.context_mark else None
+    message = " ".join(filter(None, ("invalid YAML:", error.problem, error.context)))
+    is_left_open = offset >= len(text.rstrip())
+    if isinstance(error, yaml.scanner.ScannerError):
+        if start == offset and text.startswith(("[", "{"), offset):
+            return TextError(limits.TOO_DEEP, offset)  # Newer versions have a limit of their own.
+        if start is None and text.startswith(":", offset):
+            hint = "check the indentation, and quote a value that contains ': '"
+            return TextError(message, offset, hint)
+        # Unless it stopped at a tab or an escape, the token never ended: a key with no colon, say.
+        is_left_open |= (
+            text[offset : offset + 1] != "\t" and "\\" not in text[offset - 2 : offset + 1]
+        )
+    # What is left open is noticed only well after the line that is at fault.
+    return TextError(message, start if is_left_open and start is not None else offset)
 
 
 def with_hint(error: TextError, text: str) -> str:
     """The error's message, and what its line suggests, or else the line before."""
     offset = min(error.offset, len(text))
     before = max(len(text[: line_start(text, offset)].rstrip()) - 1, 0)
-    hint = _hint_at(text, offset) or _hint_at(text, before)
-    if hint is None and "mapping values are not allowed" in str(error):
-        hint = "check the indentation, and quote a value that contains ': '"
+    hint = _hint_at(text, offset) or _hint_at(text, before) or error.hint
     return f"{error}; {hint}" if hint else str(error)
 
 

@@ -1,7 +1,9 @@
-"""Check a YAML document's syntax and learn its type, without building its values.
+"""Two faster ways to read a YAML document, for callers that need less than `yaml_reader` gives.
 
-Most of a chart's bytes are CRDs that nobody will look into, and libyaml gets through them several
-times as fast when it makes no Python objects. Whatever leaves room for doubt is read in full.
+`skim` checks the syntax and finds the type without building values, since most of a chart's bytes
+are CRDs that nobody will look into. `read_value` builds the values without their positions. On the
+1.9 MB of Argo CD's chart the full reader takes 131 ms, `read_value` 96 ms and skimming 25 ms. Both
+leave whatever is unusual to the full reader, so that only it has to agree with kubectl.
 """
 
 import re

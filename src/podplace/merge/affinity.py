@@ -44,7 +44,7 @@ class _Narrowed(Struct, frozen=True):
         return cls(own, is_stranded, own.selector, tuple(map(_Branch, range(len(terms)), terms)))
 
     def conjoin(self, wanted: NodeRequirements) -> "_Narrowed | None":
-        """With `wanted` too, or None if no node could then satisfy them."""
+        """These requirements and `wanted` together, or None if no node could satisfy both."""
         selector = self.selector + tuple(e for e in wanted.selector if e not in self.selector)
         branches = self._branches_with(selector, wanted.terms) if wanted.terms else self.branches
         if not any(is_satisfiable(selector + branch.own + branch.added) for branch in branches):

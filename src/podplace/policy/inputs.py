@@ -14,7 +14,8 @@ from podplace.results import FieldPath, InputError, Location, Object, Problem
 
 _LIST_KINDS = ("List", f"{model.CLUSTER_KIND}List", f"{model.NAMESPACED_KIND}List")
 _FLAGS_NAME: Final = "command-line"
-_FLAGS_PRIORITY: Final = 2**31 - 1  # Or a file would win or lose by its name.
+# The highest there is. At equal priority, a file would outrank the flags or not by its name alone.
+_FLAGS_PRIORITY: Final = 2**31 - 1
 _FLAGS: Final = {
     "pool": "--pool",
     "presets": "--preset",

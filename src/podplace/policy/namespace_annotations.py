@@ -73,7 +73,11 @@ def read_annotations(namespace: Object) -> Object:
 
 
 def misspellings(namespace: Object) -> list[str]:
-    """Of annotations that are well formed. A toleration whose `key` is misspelt covers all keys."""
+    """A warning for each field in the namespace's tolerations that Kubernetes ignores.
+
+    It matters because a toleration whose `key` is misspelt covers all keys. The annotations must
+    be well formed.
+    """
     metadata = namespace["metadata"]
     return [
         f"in namespace {metadata['name']}, {key} has the field {name!r}, which Kubernetes ignores"

@@ -20,7 +20,7 @@ class Miss(Struct, frozen=True):
 
 
 class _AnyWorkload(Struct, frozen=True):
-    """All that a fence matches by."""
+    """Stands for any workload of a namespace, which is all that a fence matches by."""
 
     namespace: str
     identities: tuple[tuple[str, str], ...] = ()
@@ -158,7 +158,7 @@ class _PolicyIndex:
     def candidates(
         self, workload: Subject, namespace_labels: Mapping[str, str] | None
     ) -> Sequence[int]:
-        """In order, the position of each policy whose `match` holds or cannot be told, and more."""
+        """The positions, in order, of the policies that may match. None that does is left out."""
         if workload.namespace is None:
             return range(self._count)
         found = self._others.copy()

@@ -90,7 +90,7 @@ def split_bundle(bundle: bytes) -> set[bytes]:
 
 
 def spell_host(host: str) -> str:
-    """As `KeyPair.hosts` would give it."""
+    """A host name or address in the spelling that `KeyPair.hosts` gives it."""
     return str(_general_name(host).value)
 
 

@@ -49,7 +49,7 @@ class ControllerOptions(Struct, frozen=True, kw_only=True):
 async def run_controller(
     cache: PolicyCache, certificate: ServingCertificate, options: ControllerOptions
 ) -> None:
-    """Until it is cancelled. It raises only if there is no cluster to connect to."""
+    """Run until cancelled. It raises only if there is no cluster to connect to."""
     async with connect(options.kubeconfig, options.context) as client:
         await _Controller(client, cache, certificate, options).run()
 
@@ -100,7 +100,7 @@ class _Controller:
         return [stored for mirror in self._policies for stored in mirror.stored.values()]
 
     def _load(self) -> None:
-        """At once, whatever request the loop is waiting for."""
+        """Put changed policies in force at once, even while the main loop waits for a request."""
         policies = [stored.policy for stored in self._stored() if stored.policy]
         if policies != self._loaded:  # A new status must not cost the webhook its caches.
             self._cache.set_policies(policies)

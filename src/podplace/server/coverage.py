@@ -22,7 +22,7 @@ from podplace.policy.policy import Policy
 from podplace.policy.selection import is_out_of_bounds
 
 MOST_REGIONS: Final = 64
-"""Of one policy. Past that, its namespaces are listed by name."""
+"""The most regions that one policy may take. Past that, its namespaces are listed by name."""
 
 _LONGEST_CONDITION: Final = 50_000  # Half of what the API server compiles.
 _OPPOSITE: Final = {
@@ -101,7 +101,7 @@ def _covers(policy: Policy, name: str, labels: Mapping[str, str], system: System
 
 
 def _regions(policy: Policy, system: SystemNamespaces) -> list[Region] | None:
-    """They do not overlap, so a pod is reviewed once. None if there would be too many."""
+    """The policy's regions, or None if too many. They do not overlap, so a pod is reviewed once."""
     in_bounds = outside_system(system, named_system_namespaces([policy], system))
     regions = [_inside(policy.match) & Region(conditions=(in_bounds,))]
     for excluded in policy.exclude:

@@ -96,7 +96,7 @@ class Mirror(ABC):
 
 
 class ObjectMirror(Mirror):
-    """Of one object. `live` is None while there is none."""
+    """A mirror of one named object. `live` is that object, or None while it does not exist."""
 
     live: Object | None = None
 

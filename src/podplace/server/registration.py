@@ -46,7 +46,7 @@ class Registration(ObjectMirror):
         return bool(self.bundles) and all(authorities <= bundle for bundle in self.bundles)
 
     async def find_owner(self) -> None:
-        """Once there has been one, nothing is written without it."""
+        """Look up the ClusterRole. If it was there and is gone, raise, so nothing is written."""
         if role := await self.client.find(CLUSTER_ROLES, NAME):
             owner = {"apiVersion": CLUSTER_ROLES.api_version, "kind": CLUSTER_ROLES.kind}
             self._owners = [{**owner, "name": NAME, "uid": role["metadata"]["uid"]}]
@@ -66,9 +66,10 @@ class Registration(ObjectMirror):
         return webhooks == self._agreed
 
     def may_correct(self) -> bool:
-        """After a pause, since the writer may be a replica that knows more.
+        """Whether it is time to undo someone else's write.
 
-        It grows while the other keeps at it, as one with other flags does during an upgrade.
+        That waits for a pause, since the writer may be a replica that knows more. The pause grows
+        while the other keeps writing, as a replica with other flags does during an upgrade.
         """
         now = time.monotonic()
         if not self._overwritten_at:
@@ -78,7 +79,7 @@ class Registration(ObjectMirror):
         return now - self._overwritten_at >= self._pause
 
     async def write(self, webhooks: list[Object]) -> None:
-        """Over the version that is `live` now, so with a 409 if there is a later one."""
+        """Store the webhooks over the version that is `live`. A later version makes it a 409."""
         # An apply can create under a role held to one name, but leaves what others have added.
         write = self.client.replace if self.live else self.client.apply
         await self.record(write(self.resource, self._stored_with(webhooks)))

@@ -32,7 +32,7 @@ _log = logging.getLogger(__name__)
 
 
 def status_of(stored: StoredPolicy, now: datetime) -> Object:
-    """With a null for each field that a merge patch has to clear."""
+    """The policy's status as a merge patch, with a null for each field that it has to clear."""
     generation, policy = stored.object["metadata"]["generation"], stored.policy
     before = next(iter((stored.object.get("status") or {}).get("conditions") or ()), None) or {}
     is_unchanged = before.get("status") == ("False" if stored.problems else "True")
@@ -64,7 +64,7 @@ def _message(stored: StoredPolicy, generation: int) -> str:
 
 
 def _gist(status: Object) -> object:
-    """Without the wording, which releases need not share."""
+    """What a status says, without its wording, which may differ between releases."""
     verdicts = [(each or {}).get("status") for each in status.get("conditions") or ()]
     fields = (field for field in PolicyStatus.__struct_encode_fields__ if field != "conditions")
     return verdicts, [status.get(field) for field in fields]
@@ -78,7 +78,7 @@ class StatusWriter:
         self._recent: dict[str, tuple[object, float]] = {}
 
     def report(self, in_force: list[StoredPolicy]) -> None:
-        """These are loaded, and the webhooks that they need are registered."""
+        """Queue the status of policies that are loaded and whose webhooks are registered."""
         self._in_force = in_force
         self._pending.set()
 
@@ -96,7 +96,7 @@ class StatusWriter:
                 self._pending.set()
 
     async def _write(self, stored: StoredPolicy) -> bool:
-        """False if it is worth trying again."""
+        """Write one policy's status. Returns False if that failed and is worth trying again."""
         obj, mirror = stored.object, self._mirrors[stored.object["kind"]]
         (namespace, name), uid = key_of(obj), obj["metadata"]["uid"]
         if mirror.stored.get((namespace, name)) is not stored:

@@ -25,7 +25,7 @@ _CHANGE: Final = {"may-change-placement": conditions.MAY_CHANGE_PLACEMENT}
 
 
 class Webhooks:
-    """They have no CA bundle yet. With no `url`, they call the Service."""
+    """Builds the webhooks, without their CA bundle. With no `url`, they call the Service."""
 
     def __init__(self, system: SystemNamespaces, url: str | None) -> None:
         self._system, self._url = system, url
@@ -59,7 +59,7 @@ class Webhooks:
         ]
 
     def _in_bounds(self, named: Sequence[str]) -> Region:
-        """So that the cluster's own pods do not wait for a webhook that is down."""
+        """Leaves out the system namespaces, so that their pods never wait for a stopped webhook."""
         return Region(conditions=(conditions.outside_system(self._system, named),))
 
     def _webhook(

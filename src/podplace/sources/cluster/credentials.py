@@ -41,7 +41,7 @@ class Credentials(Protocol):
 
 
 def find_credentials(kubeconfig: str | None, context: str | None) -> Credentials:
-    """In kubectl's order, but with no default address at the end of it."""
+    """Look for credentials in kubectl's order, but never fall back to a default address."""
     named = os.environ.get("KUBECONFIG") or "~/.kube/config"
     candidates = [kubeconfig] if kubeconfig else filter(None, named.split(os.pathsep))
     paths = [Path(candidate).expanduser() for candidate in candidates]
@@ -102,7 +102,7 @@ class _Kubeconfig:
             return _access(configuration, expires, list(self._impersonation()))
 
     def _impersonation(self) -> Iterator[tuple[str, str]]:
-        """The library drops these, and would act with more rights than the user chose."""
+        """The headers for `as`. The library drops them, and would act with too many rights."""
         for field, header in (("as", "User"), ("as-uid", "Uid")):
             if value := self._user.get(field):
                 yield f"Impersonate-{header}", value

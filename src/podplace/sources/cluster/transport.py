@@ -127,7 +127,7 @@ def proxy_from_environment(server: str) -> str | None:
     if not proxy or url.hostname == "localhost" or proxy_bypass(url.netloc):
         return None
     for entry in ("127.0.0.0/8", "::1", *proxies.get("no", "").split(",")):
-        with suppress(ValueError):  # One of the two is a name.
+        with suppress(ValueError):  # The host or the entry is a name, not an address.
             if ip_address(url.hostname or "") in ip_network(entry.strip(), strict=False):
                 return None
     return proxy if "://" in proxy else f"http://{proxy}"

@@ -29,7 +29,7 @@ class Listed(Struct, frozen=True):
 
 
 class Changed(Struct, frozen=True):
-    """Added or modified."""
+    """An object was added or modified."""
 
     object: Object
 
@@ -55,7 +55,7 @@ class _WatchEvent(Struct):
 async def watch(
     client: Client, resource: Resource, namespace: str | None = None, **selectors: str | None
 ) -> AsyncGenerator[Event]:
-    """Listed, then each change. It never ends, and raises no ClusterError."""
+    """Yield a `Listed`, and then each change. It never ends, and raises no ClusterError."""
     pause = _FIRST_PAUSE
     while True:
         started = time.monotonic()
