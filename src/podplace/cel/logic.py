@@ -7,11 +7,10 @@ a term can be satisfied if no label is left without a value.
 
 from collections.abc import Iterator, Sequence
 
-from podplace.cel.policy_data import key_of
 from podplace.cel.subject import selector_term
 from podplace.cel.syntax import Variable, choose, distinct, let, literal
 from podplace.kube.keys import OS_LABELS
-from podplace.merge.record import FIELD_MARK
+from podplace.merge.record import FIELD_MARK, key_of
 from podplace.policy.policy import Policy
 
 _LARGEST = 2**63 - 1

@@ -3,13 +3,15 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import asdict
+
 from podplace.cel.conditions import namespace_among, outside_system
 from podplace.cel.syntax import Code, Variable, all_of, among, choose, literal
 from podplace.kube.keys import CONTROLLER_LABELS, NODE_NAME_FIELD
 from podplace.kube.spread import SPREAD_DEFAULTS, describe_spread, spread_key
-from podplace.kube.terms import Expression, Term, describe_terms
+from podplace.kube.terms import Expression, Term, as_text, describe_terms
 from podplace.kube.tolerations import Toleration
-from podplace.merge.record import FIELD_MARK
+from podplace.merge.record import FIELD_MARK, key_of
 from podplace.merge.scope import is_on_os, required_os_of
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.matcher import Matcher
@@ -35,18 +37,8 @@ def policy_variables(policies: Sequence[Policy], system: SystemNamespaces) -> It
     yield Variable("covering", "Highest rank first.", "\n+ ".join(f"({each})" for each in sums))
 
 
-def key_of(expression: Expression) -> str:
-    return FIELD_MARK * expression.is_field + expression.key
-
-
 def toleration_data(toleration: Toleration) -> Object:
-    fields = {
-        "key": toleration.key,
-        "operator": toleration.operator,
-        "value": toleration.value,
-        "effect": toleration.effect,
-        "seconds": "" if toleration.seconds is None else str(toleration.seconds),
-    }
+    fields = {name: as_text(value) for name, value in asdict(toleration).items()}
     return fields | {"id": "|".join(fields.values())}
 
 
@@ -56,7 +48,7 @@ def _covers(policy: Policy, system: SystemNamespaces) -> str:
     if policy.namespace:
         conditions.insert(0, namespace_among([policy.namespace]))
     elif not globs or globs.patterns:
-        named = sorted(filter(system.includes, globs.exact if globs else ()))
+        named = sorted(filter(system.includes, policy.match.named_namespaces))
         conditions.insert(0, outside_system(system, named))
     return all_of(each for each in conditions if each != "true")
 

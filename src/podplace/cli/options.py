@@ -128,19 +128,25 @@ def _with_flags(command: Command, flags: Sequence[Callable[[Command], Command]])
     return command
 
 
-def valid_namespace(_: click.Context, __: click.Parameter, value: str | None) -> str | None:
-    if value is not None and (problem := namespace_problem(value)):
-        raise click.BadParameter(problem)
-    return value
+def checked_by(problem_of: Callable[[str], str | None]) -> Callable[..., Any]:
+    """A click callback that refuses each value in which `problem_of` finds a problem."""
+
+    def check(_: click.Context, __: click.Parameter, value: str | tuple[str, ...] | None) -> Any:
+        for text in (value,) if isinstance(value, str) else value or ():
+            if problem := problem_of(text):
+                raise click.BadParameter(problem)
+        return value
+
+    return check
 
 
-namespace_option = click.option(
-    "-n",
-    "--namespace",
-    metavar="NAME",
-    callback=valid_namespace,
-    help="The namespace of objects that name none.",
+valid_namespace: Final = checked_by(namespace_problem)
+
+
+_namespace_flag: Final = functools.partial(
+    click.option, "-n", "--namespace", metavar="NAME", callback=valid_namespace
 )
+namespace_option = _namespace_flag(help="The namespace of objects that name none.")
 paths_argument = click.argument(
     "paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False)
 )
@@ -209,13 +215,7 @@ _KUBECONFIG: Final = click.option(
     help="The kubeconfig file. Default: $KUBECONFIG, ~/.kube/config or the pod's service account.",
 )
 _CONTEXT: Final = click.option("--context", metavar="NAME", help="The kubeconfig context to use.")
-_NAMESPACE: Final = click.option(
-    "-n",
-    "--namespace",
-    metavar="NAME",
-    callback=valid_namespace,
-    help="The namespace. Default in a cluster: the context's.",
-)
+_NAMESPACE: Final = _namespace_flag(help="The namespace. Default in a cluster: the context's.")
 _ALL_NAMESPACES: Final = click.option(
     "-A", "--all-namespaces", is_flag=True, help="Look in every namespace."
 )

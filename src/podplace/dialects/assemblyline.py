@@ -50,7 +50,9 @@ def import_assemblyline(values: Object) -> Imported:
     require_shape(tolerations, [{}], _TOLERATIONS)
     term = _read_selector(value_at(values, _SELECTOR))
     services = {
-        "affinity": _requiring([term])["affinity"] if term else None,
+        "affinity": with_value({}, REQUIRED_TERMS_PATH[1:], [extend_term({}, term)])
+        if term
+        else None,
         "tolerations": [
             _renamed(t or {}, "toleration_seconds", "tolerationSeconds") for t in tolerations or ()
         ]
@@ -162,11 +164,6 @@ def _write_selector(term: Term) -> Object:
         ],
     }
     return {name: items for name, items in parts.items() if items}
-
-
-def _requiring(terms: list[Term]) -> Object:
-    spec: Object = with_value({}, REQUIRED_TERMS_PATH, [extend_term({}, term) for term in terms])
-    return spec
 
 
 def _renamed(toleration: Object, old: str, new: str) -> Object:

@@ -25,8 +25,8 @@ from podplace.kube.objects import POD_SPEC, require_shape
 from podplace.kube.requirements import required_terms
 from podplace.kube.terms import (
     NEVER,
-    TERM_PARTS,
     Expression,
+    Term,
     as_text,
     extend_term,
     read_labels,
@@ -128,6 +128,10 @@ def _annotated(template: Object, annotations: Object) -> Object:
     return annotated
 
 
+def key_of(expression: Expression) -> str:
+    return FIELD_MARK * expression.is_field + expression.key
+
+
 def _write(before: Object, after: Object) -> str:
     specs = before, after
     selectors = (read_labels(spec.get("nodeSelector")) for spec in specs)
@@ -148,10 +152,7 @@ def _write(before: Object, after: Object) -> str:
 
 def _write_term(term: Object) -> str:
     """A dash leads it, so that an empty term is an item too."""
-    expressions = (e for e in read_term(term) if e is not NEVER)
-    texts = (
-        ",".join((FIELD_MARK * e.is_field + e.key, e.operator, *e.values)) for e in expressions
-    )
+    texts = (",".join((key_of(e), e.operator, *e.values)) for e in _expressions(term))
     return " ".join(("-", *texts))
 
 
@@ -244,28 +245,23 @@ def _revert(field: str, before: Any, after: Any, now: Any) -> Any:
 
 def _revert_terms(before: list[Object], after: list[Object], now: list[Object]) -> list[Object]:
     """Each term of `after` is one of `before` with expressions added; take those out again."""
-    owns = [_expressions(term) for term in before]
-    merged = [_expressions(term) for term in after]
+    owns, merged = ([set(_expressions(term)) for term in terms] for terms in (before, after))
     reverted: dict[Hashable, Object] = {}
     for term in now:
-        has = _expressions(term)
+        has = set(_expressions(term))
         if has and has not in owns:
             grown = _closest(has, merged)
-            added = grown - _closest(grown, owns)
-            if added <= has:
-                parts = {
-                    part: [e for e in term.get(part) or () if normal_form(e) not in added]
-                    for part, _ in TERM_PARTS
-                }
-                if not (term := {part: kept for part, kept in parts.items() if kept}):
+            if (added := grown - _closest(grown, owns)) <= has:
+                term = extend_term({}, (e for e in _expressions(term) if e not in added))
+                if not term:
                     continue
         reverted.setdefault(normal_form(term), term)
     return list(reverted.values())
 
 
-def _expressions(term: Object) -> set[Hashable]:
-    return {normal_form(e) for part, _ in TERM_PARTS for e in (term or {}).get(part) or ()}
+def _expressions(term: Object) -> Term:
+    return tuple(e for e in read_term(term) if e is not NEVER)
 
 
-def _closest(term: set[Hashable], others: list[set[Hashable]]) -> set[Hashable]:
+def _closest(term: set[Expression], others: list[set[Expression]]) -> set[Expression]:
     return max(others, key=lambda other: (other <= term, len(other & term)), default=set())

@@ -134,11 +134,8 @@ def _os_finding(
     own_os = [declared + _on_os(term) for term in own.alternatives() or [own.selector]]
     if not any(own_os) or any(is_satisfiable(term + rule_os) for term in own_os):
         return None
-    clash = f"{wanted}, but the workload is for {describe_terms(map(_distinct, own_os))}"
+    distinct = (tuple(dict.fromkeys(term)) for term in own_os)
+    clash = f"{wanted}, but the workload is for {describe_terms(distinct)}"
     if rule.on_conflict == "Deny" or rule.mode == "Enforce":
         return Finding(Severity.DENIAL, "other-os", clash, rule.policy)
     return Finding(Severity.WARNING, "other-os", f"{clash}, so it is left alone", rule.policy)
-
-
-def _distinct(term: Term) -> Term:
-    return tuple(dict.fromkeys(term))

@@ -56,6 +56,7 @@ class Matcher:
     def __init__(self, match: Match | None) -> None:
         self.match = match = match or Match()
         self.namespaces = Globs(match.namespaces) if match.namespaces else None
+        self.named_namespaces = self.namespaces.exact if self.namespaces else frozenset[str]()
         self.names = Globs(match.names) if match.names else None
         self.kinds = frozenset(match.kinds)
         self.namespace_selector = _term(match.namespace_selector)

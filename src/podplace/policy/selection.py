@@ -76,8 +76,7 @@ def is_out_of_bounds(policy: Policy, namespace: str, context: Context) -> bool:
     """Whether this is a system namespace that the policy may not cover."""
     if not (system := context.system):
         return False
-    named = policy.match.namespaces.exact if policy.match.namespaces else ()
-    is_named = namespace == policy.namespace or namespace in named
+    is_named = namespace == policy.namespace or namespace in policy.match.named_namespaces
     return namespace == system.own or (not is_named and system.includes(namespace))
 
 

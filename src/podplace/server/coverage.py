@@ -77,12 +77,8 @@ def named_system_namespaces(
     """The system namespaces that some policy may cover."""
     names = set(also)
     for policy in policies:
-        names.update([policy.namespace] if policy.namespace else _exact_names(policy.match))
+        names.update([policy.namespace] if policy.namespace else policy.match.named_namespaces)
     return sorted(filter(system.includes, names))
-
-
-def _exact_names(matcher: Matcher) -> frozenset[str]:
-    return matcher.namespaces.exact if matcher.namespaces else frozenset()
 
 
 def _is_a_list_of_names(policy: Policy) -> bool:

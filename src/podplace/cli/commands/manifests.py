@@ -1,12 +1,11 @@
 import re
 import sys
-from collections.abc import Callable
 from typing import Any
 
 import click
 
 from podplace.cli.console import FOUND_SOMETHING, tell, write
-from podplace.cli.options import PolicyOptions, policy_options, valid_namespace
+from podplace.cli.options import PolicyOptions, checked_by, policy_options, valid_namespace
 from podplace.documents import to_yaml
 from podplace.install.bundle import install_objects
 from podplace.install.crds import crds
@@ -24,16 +23,6 @@ def _image_problem(text: str) -> str | None:
     return f"{text!r} is not an image: write it like registry.example.com/{DEFAULT_IMAGE}"
 
 
-def _checked_by(problem_of: Callable[[str], str | None]) -> Callable[..., Any]:
-    def check(_: click.Context, __: click.Parameter, value: str | tuple[str, ...] | None) -> Any:
-        for text in (value,) if isinstance(value, str) else value or ():
-            if problem := problem_of(text):
-                raise click.BadParameter(problem)
-        return value
-
-    return check
-
-
 def _own_namespace(context: click.Context, parameter: click.Parameter, value: str) -> str:
     valid_namespace(context, parameter, value)
     if value == "default" or value.startswith("kube-"):
@@ -49,7 +38,7 @@ def _own_namespace(context: click.Context, parameter: click.Parameter, value: st
     "--image",
     default=DEFAULT_IMAGE,
     metavar="IMAGE",
-    callback=_checked_by(_image_problem),
+    callback=checked_by(_image_problem),
     help="The image that you built from podplace's Dockerfile.",
 )
 @click.option(
@@ -57,7 +46,7 @@ def _own_namespace(context: click.Context, parameter: click.Parameter, value: st
     "image_pull_secrets",
     multiple=True,
     metavar="NAME",
-    callback=_checked_by(object_name_problem),
+    callback=checked_by(object_name_problem),
     help="A Secret that can pull the image. Repeatable.",
 )
 @click.option(
@@ -80,7 +69,7 @@ def _own_namespace(context: click.Context, parameter: click.Parameter, value: st
     "--priority-class",
     "priority_class_name",
     metavar="NAME",
-    callback=_checked_by(object_name_problem),
+    callback=checked_by(object_name_problem),
     help="The PriorityClass of podplace's pods.",
 )
 @click.option("--cert-manager", is_flag=True, help="Have cert-manager issue the certificate.")
@@ -94,7 +83,7 @@ def _own_namespace(context: click.Context, parameter: click.Parameter, value: st
     "system_namespaces",
     multiple=True,
     metavar="GLOB",
-    callback=_checked_by(glob_problem),
+    callback=checked_by(glob_problem),
     help="Leave this namespace alone unless a policy names it exactly. Repeatable.",
 )
 @click.option(

@@ -62,13 +62,18 @@ class Client:
         **query: str | None,
     ) -> Object:
         payload = None if body is None else msgspec.json.encode(body)
-        content = await self._transport.send(
-            method, path, _given(query), payload, content_type, timeout
-        )
-        return self.decode(content, dict)
+        opened = self._transport.open(method, path, _given(query), timeout, payload, content_type)
+        async with opened as answer:
+            return self.decode(await answer.read(), dict)
 
-    def stream(self, path: str, timeout: float, **query: str | None) -> AsyncGenerator[bytes]:
-        return self._transport.stream(path, _given(query), timeout)
+    async def stream(self, path: str, timeout: float, **query: str | None) -> AsyncGenerator[bytes]:
+        """The lines of the answer, as they come."""
+        async with self._transport.open("GET", path, _given(query), timeout) as answer:
+            rest = b""
+            async for chunk in answer.iter_any():  # `readline` has a size limit.
+                *lines, rest = (rest + chunk).split(b"\n")
+                for line in lines:
+                    yield line
 
     def decode(self, content: bytes, shape: type[T]) -> T:
         try:
@@ -105,10 +110,8 @@ class Client:
     ) -> AsyncIterator[Page]:
         path, parameters = resource.path(namespace), {"limit": str(PAGE_SIZE), **_given(query)}
         while True:
-            content = await self._transport.send(
-                "GET", path, parameters, None, JSON, TIMEOUT_SECONDS
-            )
-            page = self.decode(content, Page)
+            async with self._transport.open("GET", path, parameters, TIMEOUT_SECONDS) as answer:
+                page = self.decode(await answer.read(), Page)
             yield page
             if not page.metadata.next_page:
                 return
@@ -129,10 +132,8 @@ class Client:
     async def create(self, resource: Resource, obj: Object, **query: str | None) -> Object:
         return await self._write("POST", resource.path(_namespace(obj)), obj, JSON, query)
 
-    async def replace(
-        self, resource: Resource, obj: Object, subresource: str = "", **query: str | None
-    ) -> Object:
-        path = resource.path(_namespace(obj), obj["metadata"]["name"], subresource)
+    async def replace(self, resource: Resource, obj: Object, **query: str | None) -> Object:
+        path = resource.path(_namespace(obj), obj["metadata"]["name"])
         return await self._write("PUT", path, obj, JSON, query)
 
     async def patch(
@@ -148,12 +149,10 @@ class Client:
         path = resource.path(namespace, name, subresource)
         return await self._write("PATCH", path, patch, content_type, query)
 
-    async def apply(self, resource: Resource, obj: Object, subresource: str = "") -> Object:
+    async def apply(self, resource: Resource, obj: Object) -> Object:
         """Server-side apply, taking over the fields that `obj` sets."""
         name, namespace = obj["metadata"]["name"], _namespace(obj)
-        return await self.patch(
-            resource, name, namespace, obj, subresource, APPLY_PATCH, force="true"
-        )
+        return await self.patch(resource, name, namespace, obj, "", APPLY_PATCH, force="true")
 
     async def delete(self, resource: Resource, name: str, namespace: str | None = None) -> None:
         await self.request("DELETE", resource.path(namespace, name))

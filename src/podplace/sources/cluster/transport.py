@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from http import HTTPStatus
 from ipaddress import ip_address, ip_network
@@ -34,39 +34,17 @@ class Transport:
                 "and give podplace a kubeconfig with its address"
             )
 
-    async def send(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, str],
-        body: bytes | None,
-        content_type: str,
-        timeout: float,
-    ) -> bytes:
-        async with self._open(method, path, query, body, content_type, timeout) as response:
-            return await response.read()
-
-    async def stream(
-        self, path: str, query: Mapping[str, str], timeout: float
-    ) -> AsyncGenerator[bytes]:
-        """The lines of the answer, as they come."""
-        async with self._open("GET", path, query, None, "application/json", timeout) as response:
-            rest = b""
-            async for chunk in response.content.iter_any():  # `readline` has a size limit.
-                *lines, rest = (rest + chunk).split(b"\n")
-                for line in lines:
-                    yield line
-
     @asynccontextmanager
-    async def _open(
+    async def open(
         self,
         method: str,
         path: str,
         query: Mapping[str, str],
-        body: bytes | None,
-        content_type: str,
         timeout: float,
-    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        body: bytes | None = None,
+        content_type: str = "application/json",
+    ) -> AsyncIterator[aiohttp.StreamReader]:
+        """The body of a successful answer. `timeout` also covers reading it."""
         rejected = None
         try:
             for attempt in range(1, _ATTEMPTS + 1):
@@ -84,7 +62,7 @@ class Transport:
                     timeout=aiohttp.ClientTimeout(total=timeout, sock_connect=_CONNECT_SECONDS),
                 ) as response:
                     if response.status < HTTPStatus.MULTIPLE_CHOICES:
-                        yield response
+                        yield response.content
                         return
                     content = await response.read()
                 pause = response.headers.get("Retry-After", "") if method == "GET" else ""
