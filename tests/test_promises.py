@@ -9,11 +9,10 @@ import pytest
 import yaml
 
 import podplace
-from podplace.audit.fixing.moves import Move
-from podplace.audit.results import Audit, MissingAgent, PodResult, WorkloadResult
-from podplace.audit.results import Verdict as AuditVerdict
+from podplace.audit.results import Audit, MissingAgent, PodResult, PodVerdict, WorkloadResult
 from podplace.cli.main import cli
 from podplace.explain.explanation import Explanation, FieldOrigin, PodExplanation, PolicyVerdict
+from podplace.fix.results import Move
 from tests.support import cli as programs
 from tests.support.cli import ROOT
 
@@ -51,7 +50,7 @@ def interface():
         yield from (
             f"json {struct.__name__}.{f.encode_name}" for f in msgspec.structs.fields(struct)
         )
-    yield from (f"json audit verdict {each}" for each in AuditVerdict)
+    yield from (f"json audit verdict {each}" for each in PodVerdict)
     yield from (f"json check verdict {each}" for each in podplace.Verdict)
     inputs = (
         ROOT / "examples/dedicated-pool/manifests.yaml",

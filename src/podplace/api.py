@@ -8,15 +8,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from podplace.checks.checking import check_inventory
 from podplace.checks.results import CheckResult, Verdict, WorkloadCheck
 from podplace.documents import Source, parse, read_sources
 from podplace.edits import apply_edits
 from podplace.policy import inputs
 from podplace.policy.selection import Policies
 from podplace.results import Edit, Finding, InputError, Object, Problem, Severity
-from podplace.sources.inventory import list_workloads, take_inventory
-from podplace.sources.snapshot import load_snapshot
+from podplace.sources.inventory import list_workloads
 from podplace.writeback.manifests import place_inventory
 
 __all__ = [
@@ -89,14 +87,21 @@ def check(
     *,
     namespace: str | None = None,
     as_is: bool = False,
+    alone: bool = False,
 ) -> CheckResult:
     """Where each workload among `objects` can land, as `podplace check` would say.
 
-    `nodes` may also hold the other kinds of a snapshot, and Lists. Raises `InputError`.
+    `nodes` may also hold the other kinds of a snapshot, and Lists. The workloads share the nodes,
+    unless each is judged `alone`. Raises `InputError`.
     """
-    inventory = take_inventory(parse(_as_list("<objects>", objects)), namespace)
+    # The simulator loads NumPy, which `place` has no use for.
+    from podplace.checks.check import check_manifests
+    from podplace.checks.manifests import Manifests
+    from podplace.sources.snapshot import load_snapshot
+
+    manifests = Manifests(parse(_as_list("<objects>", objects)), namespace, as_is=as_is)
     snapshot = load_snapshot([_as_list("<nodes>", nodes)])
-    return check_inventory(inventory, snapshot, policies or Policies([]), as_is)
+    return check_manifests(manifests, snapshot, policies or Policies([]), alone=alone)
 
 
 def _as_list(name: str, objects: Iterable[Mapping[str, Any]]) -> Source:

@@ -1,6 +1,6 @@
 """What every layer hands upward: field paths, edits, findings and errors."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from enum import StrEnum
 from typing import Any, Literal, TypeAlias
 
@@ -83,6 +83,15 @@ class InputError(PodplaceError):
         self.problems = problems
         super().__init__("\n".join(str(problem) for problem in problems))
 
+    def under(self, path: FieldPath) -> "InputError":
+        """For problems whose paths start at `path` in an object: with paths from the object."""
+        return InputError(*(Problem(p.message, path + p.path, p.location) for p in self.problems))
+
+    def about(self, subject: object) -> "InputError":
+        """With the object named, since one file may hold thousands."""
+        named = (Problem(f"{p.message} (in {subject})", p.path, p.location) for p in self.problems)
+        return InputError(*named)
+
     def located(self, locate: Callable[[FieldPath], Location], at: FieldPath = ()) -> "InputError":
         """With file and line, for problems whose paths start at `at` in a document."""
         return InputError(
@@ -99,6 +108,11 @@ def join_words(words: Iterable[str], conjunction: str = "and") -> str:
     """`a`, `a and b`, `a, b and c`."""
     *rest, last = words
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last
+
+
+def name_some(names: Sequence[str]) -> str:
+    """`a, b, c and 7 more`."""
+    return join_words([*names[:3], f"{len(names) - 3:,} more"] if len(names) > 4 else names)
 
 
 def count_of(number: int, noun: str, plural: str = "") -> str:

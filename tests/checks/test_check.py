@@ -125,8 +125,8 @@ def test_every_replica_needs_room(check, kind, spec):
 def test_its_own_pods_count_as_replaced_but_leave_no_room_to_surge(check):
     own = [running(name, name, containers=cpu("3")) for name in ("p1", "p2")]
     result = check(workload(replicas=2, containers=cpu("3")), snapshot=own)
-    assert result["verdict"] == "ok"
-    assert "no room to surge: it will be stuck" in result["findings"][0]["message"]
+    assert (result["verdict"], result["nodes"]) == ("too-few", ["p1", "p2"])
+    assert [finding["code"] for finding in result["findings"]] == ["rollout-stuck"]
     assert not check(workload(replicas=2, containers=cpu("1")), snapshot=own)["findings"]
     assert check(workload(name="other", containers=cpu("3")), snapshot=own)["verdict"] == "nowhere"
 
@@ -161,12 +161,16 @@ def test_a_stateful_sets_replica_is_tied_to_its_volume(check):
     assert "the volume of claim data-app-1 needs zone=c" in result["stuck"]
 
 
-def test_affinity_to_another_workload_of_the_input_is_unchecked_not_failed(check):
+def test_affinity_to_another_workload_of_the_input_is_scheduled_or_unchecked(check):
     term = {"topologyKey": "zone", "labelSelector": {"matchLabels": {"app": "db"}}}
     web = workload(affinity={"podAffinity": {REQUIRED: [term]}})
     others = [running("other", "p1")]
     assert check(web, snapshot=others)["verdict"] == "nowhere"
     result = check(web, workload(name="db"), snapshot=others)
+    assert (result["verdict"], result["unchecked"]) == ("ok", [])
+    huge = workload(name="db", containers=cpu("9"))
+    assert check(web, huge, snapshot=others)["verdict"] == "too-few"
+    result = check(web, huge, snapshot=others, flags=(*POOL, "--alone"))
     assert result["verdict"] == "ok" and "Deployment db" in result["unchecked"][0]
 
 

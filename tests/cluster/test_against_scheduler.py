@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 import podplace
-from podplace.simulator import Rule
+from podplace.simulator.fit import Filter
 from tests.support.api import eventually
 from tests.support.clusters import Generated
 
@@ -79,7 +79,7 @@ def test_check_agrees_with_the_scheduler(new_control_plane, extender):
                 deciding.update(sole_reasons(result))
             cluster.reset()
     print(dict(deciding))
-    assert set(deciding) == set(Rule) - {Rule.ADMISSION, Rule.NODE_NAME}
+    assert set(deciding) == set(Filter) - {Filter.ADMISSION, Filter.NODE_NAME}
 
 
 def sole_reasons(result):

@@ -10,14 +10,14 @@ import podplace
 from podplace.admission.review import NamespaceView, read_review
 from podplace.admission.reviewer import Phase, Reviewer
 from podplace.cel.admission_policies import admission_policies
-from podplace.checks.checking import check_inventory
+from podplace.checks.check import check_manifests
+from podplace.checks.manifests import Manifests
 from podplace.dialects.importer import import_policies
 from podplace.documents import Source, parse
 from podplace.policy.inputs import load_policies
 from podplace.policy.selection import Policies
-from podplace.report.check_table import check_lines
+from podplace.report.check import check_lines
 from podplace.sources.cluster.installation import Settings
-from podplace.sources.inventory import take_inventory
 from podplace.sources.objects import read_documents
 from podplace.sources.snapshot import load_snapshot
 from podplace.writeback.manifests import place_documents
@@ -84,8 +84,8 @@ def check(data: bytes) -> None:
     """The input is both the manifests and the snapshot."""
     with suppress(podplace.PodplaceError):
         source = Source.from_bytes("input", data)
-        inventory = take_inventory(read_documents([source]), "shop")
-        list(check_lines(check_inventory(inventory, load_snapshot([source]), POLICIES), 80, True))
+        manifests = Manifests(read_documents([source]), "shop")
+        list(check_lines(check_manifests(manifests, load_snapshot([source]), POLICIES), 80, True))
 
 
 def _workloads(kinds: tuple[str, ...], namespace: str = "shop") -> list[dict]:

@@ -1,60 +1,53 @@
 """DaemonSets that stay off a policy's pool, so that its pods have no logs, storage or network."""
 
 import shlex
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from functools import reduce
+from operator import and_
 from typing import Final
 
 import msgspec
 
-from podplace.audit.nodes import Nodes
-from podplace.audit.owners import Owner
 from podplace.audit.results import MissingAgent
+from podplace.kube.pod import Owner
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.terms import describe_terms
 from podplace.kube.tolerations import Taint, Toleration, read_tolerations
 from podplace.policy.policy import Rule
 from podplace.results import Object, join_words
+from podplace.simulator.nodes import Nodes, NodeSet, select
+from podplace.simulator.snapshot import Snapshot
 
 _TOLERATIONS: Final = "/spec/template/spec/tolerations"
 
 
-def missing_agents(
-    rules: Iterable[Rule], daemon_sets: Sequence[Owner], nodes: Nodes
-) -> Iterator[MissingAgent]:
+def missing_agents(rules: Iterable[Rule], snapshot: Snapshot) -> Iterator[MissingAgent]:
     """Once for each pool, however many policies use it."""
-    pools: dict[frozenset[str], Rule] = {}
+    pools: dict[NodeSet, Rule] = {}
     for rule in rules:
-        if pool := _pool_of(rule, nodes):
+        if pool := _pool_of(rule, snapshot.nodes):
             pools.setdefault(pool, rule)
+    daemon_sets = [owner for owner in snapshot.owners.values() if owner.kind == "DaemonSet"]
     for pool, rule in pools.items():
-        for daemon_set in daemon_sets:
-            if agent := _missing(daemon_set, rule, pool, nodes):
-                yield agent
+        yield from filter(
+            None, (_missing(each, rule, pool, snapshot.nodes) for each in daemon_sets)
+        )
 
 
-def nodes_of(daemon_set: Owner, nodes: Nodes) -> frozenset[str]:
-    """Where its template lets it run."""
-    spec = daemon_set.placing.spec
-    return nodes.admitting(NodeRequirements.of(spec), read_tolerations(spec))
-
-
-def _pool_of(rule: Rule, nodes: Nodes) -> frozenset[str]:
+def _pool_of(rule: Rule, nodes: Nodes) -> NodeSet:
     tolerations = tuple(Toleration.of(item.value) for item in rule.placement.tolerations)
-    allowed = [nodes.admitting(each.nodes, tolerations) for each in rule.placement.requirements]
-    return frozenset.intersection(*allowed) if allowed else frozenset()
+    allowed = [nodes.meant_for(each.nodes, tolerations) for each in rule.placement.requirements]
+    return reduce(and_, allowed) if allowed else 0
 
 
-def _missing(
-    daemon_set: Owner, rule: Rule, pool: frozenset[str], nodes: Nodes
-) -> MissingAgent | None:
-    spec, running = daemon_set.placing.spec, nodes_of(daemon_set, nodes)
-    own = NodeRequirements.of(spec)
-    selected = pool & nodes.admitting(own, None)
+def _missing(daemon_set: Owner, rule: Rule, pool: NodeSet, nodes: Nodes) -> MissingAgent | None:
+    own = NodeRequirements.of(daemon_set.merged.spec)
+    tolerations = read_tolerations(daemon_set.merged.spec)
+    running, selected = nodes.meant_for(own, tolerations), pool & nodes.satisfying(own)
     patch = command = None
-    if missed := selected - running:
-        tolerations = read_tolerations(spec)
+    if missed := selected & ~running:
         taints = sorted(
-            {t for name in missed for t in nodes.by_name[name].untolerated(tolerations)}
+            {t for node in select(nodes.items, missed) for t in node.untolerated(tolerations)}
         )
         reason = f"it does not tolerate {join_words(map(str, taints))}"
         patch = _tolerating(taints, has_list=bool(tolerations))
@@ -68,7 +61,7 @@ def _missing(
     described = ", ".join(map(str, rule.placement.requirements))
     namespace, name = daemon_set.namespace, daemon_set.name
     return MissingAgent(
-        namespace, name, rule.policy, described, sorted(missed), reason, patch, command
+        namespace, name, rule.policy, described, nodes.names(missed), reason, patch, command
     )
 
 

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Final
 
-from podplace.audit.nodes import Node
-from podplace.audit.pods import Placing
-from podplace.audit.results import Verdict
+from podplace.audit.results import PodVerdict
 from podplace.kube.keys import PREFERRED_NODES_PATH
+from podplace.kube.node import Node
+from podplace.kube.normal_form import normal_form
+from podplace.kube.pod import MergedFields, Pod
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.spread import spread_key, spread_settings_differ
 from podplace.kube.terms import Expression, describe_terms, read_term, term_matches
@@ -34,7 +35,7 @@ class Expectation:
             for part in self._parts
             if isinstance(part, Item) and part.path == PREFERRED_NODES_PATH
         ]
-        self._lacking: dict[Placing, tuple[str, ...]] = {}
+        self._lacking: dict[MergedFields, tuple[str, ...]] = {}
 
     def unmet_by(self, node: Node) -> Iterator[str]:
         """The requirements that the node fails."""
@@ -54,11 +55,11 @@ class Expectation:
         terms = self.requirements.alternatives() or [self.requirements.selector]
         return describe_terms(tuple(filter(fails, term)) or term for term in terms)
 
-    def lost_taints(self, node: Node, placing: Placing, was_placed: bool) -> Iterator[Taint]:
+    def lost_taints(self, node: Node, pod: Pod) -> Iterator[Taint]:
         """The node's taints that the pod tolerates, and that its replacement would not."""
         for taint in node.untolerated(self.tolerations):
             if any(t.tolerates(taint) for t in read_tolerations(self.own)) or (
-                was_placed and _is_left_over(placing.spec, taint)
+                pod.was_placed and _is_left_over(pod.merged.spec, taint)
             ):
                 yield taint
 
@@ -68,13 +69,13 @@ class Expectation:
             if not term_matches(term, node.labels, node.name):
                 yield describe_terms([term])
 
-    def lacking_in(self, placing: Placing) -> tuple[str, ...]:
+    def lacking_in(self, fields: MergedFields) -> tuple[str, ...]:
         """The parts of the policies that are not in effect in this spec."""
-        if placing not in self._lacking:
-            self._lacking[placing] = tuple(
-                _name(part) for part in self._parts if not self._has(placing.spec, part)
+        if fields not in self._lacking:
+            self._lacking[fields] = tuple(
+                _name(part) for part in self._parts if not self._has(fields.spec, part)
             )
-        return self._lacking[placing]
+        return self._lacking[fields]
 
     def _has(self, spec: Object, part: Requirement | Item | Removal) -> bool:
         if isinstance(part, Requirement):
@@ -91,14 +92,14 @@ class Expectation:
                     and not spread_settings_differ(part.value, item)
                     for item in items
                 )
-        return _comparable(part.value) in map(_comparable, items)
+        return normal_form(part.value) in map(normal_form, items)
 
 
-def _verdict_when_met(outcome: Outcome) -> Verdict:
+def _verdict_when_met(outcome: Outcome) -> PodVerdict:
     codes = {finding.code for finding in outcome.findings}
     if "conflict-kept" in codes:
-        return Verdict.CONFLICT
-    return Verdict.EXEMPT if "pinned" in codes else Verdict.OK
+        return PodVerdict.CONFLICT
+    return PodVerdict.EXEMPT if "pinned" in codes else PodVerdict.OK
 
 
 def _name(part: Requirement | Item | Removal) -> str:
@@ -110,14 +111,6 @@ def _name(part: Requirement | Item | Removal) -> str:
 def _mentions(spec: Object, key: str) -> set[Expression | Toleration]:
     expressions = (e for e in NodeRequirements.of(spec).expressions if e.key == key)
     return {*expressions, *(t for t in read_tolerations(spec) if t.key == key)}
-
-
-def _comparable(term: Object) -> Object:
-    """An affinity term without what the API server drops from it, or writes into it."""
-    if "podAffinityTerm" in term:
-        return {**term, "podAffinityTerm": _comparable(term["podAffinityTerm"])}
-    is_rewritten = term.get("matchLabelKeys") or term.get("mismatchLabelKeys")
-    return {k: v for k, v in term.items() if v and not (is_rewritten and k == "labelSelector")}
 
 
 def _is_left_over(spec: Object, taint: Taint) -> bool:

@@ -8,7 +8,7 @@ from msgspec import Struct
 from podplace.results import Finding, Object
 
 
-class Verdict(StrEnum):
+class PodVerdict(StrEnum):
     """Worst first."""
 
     REFUSED = "refused"
@@ -21,25 +21,25 @@ class Verdict(StrEnum):
     OK = "ok"
 
 
-FAILING: Final = (Verdict.REFUSED, Verdict.STRAY, Verdict.PENDING)
-SEVERITY: Final = {verdict: rank for rank, verdict in enumerate(Verdict)}
+FAILING: Final = (PodVerdict.REFUSED, PodVerdict.STRAY, PodVerdict.PENDING)
+SEVERITY: Final = {verdict: rank for rank, verdict in enumerate(PodVerdict)}
 
 
 class PodResult(Struct, rename="camel", gc=False):
     name: str
     node: str | None
-    verdict: Verdict
+    verdict: PodVerdict
     reasons: tuple[str, ...] = ()
     missed_preferences: tuple[str, ...] = ()
 
 
 class WorkloadResult(Struct, rename="camel"):
-    """`stranded` says that the placement would leave a new pod with no node."""
+    """`stranded` says that a pod of it which is made again would not start."""
 
     kind: str
     namespace: str
     name: str
-    verdict: Verdict
+    verdict: PodVerdict
     stranded: bool
     policies: list[str]
     findings: list[Finding]
@@ -69,16 +69,17 @@ class Audit(Struct, rename="camel"):
     uncovered: int
     missing_agents: list[MissingAgent]
     problems: list[str]
+    unchecked: list[str]
 
-    def counts(self) -> dict[Verdict, int]:
-        counts = dict.fromkeys(Verdict, 0)
+    def counts(self) -> dict[PodVerdict, int]:
+        counts = dict.fromkeys(PodVerdict, 0)
         for workload in self.workloads:
             for pod in workload.pods:
                 counts[pod.verdict] += 1
         return counts
 
     def fails(self, strict: bool = False) -> bool:
-        failing = (*FAILING, Verdict.UNPLACED, Verdict.CONFLICT) if strict else FAILING
+        failing = (*FAILING, PodVerdict.UNPLACED, PodVerdict.CONFLICT) if strict else FAILING
         is_mendable = any(agent.patch for agent in self.missing_agents)
         return (
             bool(self.problems)

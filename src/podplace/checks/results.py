@@ -7,8 +7,7 @@ from typing import Final
 from msgspec import Struct
 
 from podplace.results import Finding
-from podplace.simulator import NodeSet
-from podplace.simulator.nodes import Nodes
+from podplace.simulator.nodes import Nodes, NodeSet
 from podplace.simulator.pools import Pool
 
 

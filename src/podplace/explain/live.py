@@ -2,22 +2,25 @@
 
 from typing import Final
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from podplace.audit.judging import Case, Judge
-from podplace.audit.state import read_state
+from podplace.audit.verdicts import AuditedPod, Auditor
+from podplace.edits import with_value
 from podplace.explain.explanation import Explanation, PodExplanation, explain, placement_of
 from podplace.explain.targets import is_spelling_of, split_target
 from podplace.kinds.builtin import read_builtin
+from podplace.kinds.workload import Workload
+from podplace.kube.keys import NODE_NAME_FIELD, REQUIRED_TERMS_PATH
+from podplace.kube.pod import Pod
+from podplace.kube.terms import Expression, extend_term
 from podplace.merge.record import own_template
 from podplace.policy.selection import Policies
 from podplace.results import Object, PodplaceError, count_of
-from podplace.simulator import Snapshot, fit_pod, read_pod
-from podplace.simulator.near_misses import near_misses
+from podplace.simulator.cluster import Cluster
+from podplace.simulator.cycle import cycle_for
 from podplace.sources.cluster import Client, resources
-from podplace.sources.cluster.policies import read_rulebook
-from podplace.sources.cluster.snapshots import read_snapshot
+from podplace.sources.cluster.policies import read_policies_in_force
+from podplace.sources.cluster.snapshot import read_snapshot
 
 _RESOURCES: Final = (
     resources.PODS,
@@ -31,19 +34,6 @@ _RESOURCES: Final = (
 )
 
 
-class _Target(Struct, frozen=True):
-    kind: str
-    name: str
-
-    def has(self, case: Case) -> bool:
-        if self.kind == "Pod":
-            return case.pod.name == self.name
-        owner, known_as = case.group.owner, (self.kind, self.name)
-        return known_as in case.subject.identities or bool(
-            owner and (owner.kind, owner.name) == known_as
-        )
-
-
 async def explain_live(
     client: Client, target: str, namespace: str, given: Policies | None
 ) -> Explanation:
@@ -52,17 +42,17 @@ async def explain_live(
         obj["spec"]["template"] = own_template(obj["spec"]["template"])
     if not (workload := read_builtin(obj)):
         raise PodplaceError(f"{target} has no pod template")
-    rulebook = await read_rulebook(client, namespace, given)
-    state = await read_state(client, namespace)
-    every = Judge(rulebook, state.nodes).cases(state.pods, state.owners)
-    cases = list(filter(_Target(workload.kind, workload.name).has, every))
-    subject = cases[0].subject if cases and workload.kind == "Pod" else workload
-    snapshot = await read_snapshot(client) if not all(c.pod.node for c in cases) else None
+    in_force = await read_policies_in_force(client, namespace, given)
+    snapshot = await read_snapshot(client, namespace)
+    own = [pod for pod in snapshot.pods_in(namespace) if _belongs(pod, workload)]
+    cluster = None if all(pod.node for pod in own) else Cluster(await read_snapshot(client))
+    pods = list(Auditor(snapshot, in_force).audit(own))
+    subject = pods[0].subject if pods and workload.kind == "Pod" else workload
     return replace(
-        explain(subject, rulebook.policies, rulebook.context(namespace)),
+        explain(subject, in_force.policies, in_force.context(namespace)),
         kind=workload.kind,
         name=workload.name,
-        pods=[await _pod(client, case, snapshot) for case in cases],
+        pods=[_explain_pod(each, cluster) for each in pods],
     )
 
 
@@ -79,19 +69,24 @@ async def _fetch(client: Client, target: str, namespace: str) -> Object:
     )
 
 
-async def _pod(client: Client, case: Case, snapshot: Snapshot | None) -> PodExplanation:
-    pod, result = case.pod, case.result
+def _belongs(pod: Pod, workload: Workload) -> bool:
+    names = [("Pod", pod.name), *pod.identities]
+    names += [(pod.owner.kind, pod.owner.name)] if pod.owner else []
+    return (workload.kind, workload.name) in names and not pod.is_terminating
+
+
+def _explain_pod(audited: AuditedPod, cluster: Cluster | None) -> PodExplanation:
+    pod, result = audited.pod, audited.result
     reasons = list(result.reasons) if result else []
-    if snapshot and not pod.node:
-        if obj := await client.find(resources.PODS, pod.name, case.group.namespace):
-            asking = read_pod(obj["spec"], case.group.namespace, pod.labels, {})
-            fit = fit_pod(snapshot, asking)
-            reasons += near_misses(snapshot, fit)
-            reasons += (
-                f"{count_of(r.nodes.bit_count(), 'node')}: {r.message}" for r in fit.rejections
-            )
+    if cluster and not pod.node:
+        fit = cycle_for(cluster, pod).fit(pod)
+        reasons += fit.near_misses(cluster.nodes)
+        reasons += (f"{count_of(r.nodes.bit_count(), 'node')}: {r.message}" for r in fit.rejections)
     elif not reasons:
         reasons.append("the node satisfies its placement" if result else "no policy covers it")
+    spec = pod.merged.spec
+    if pod.only_node:
+        term = extend_term({}, [Expression(NODE_NAME_FIELD, "In", (pod.only_node,), is_field=True)])
+        spec = with_value(spec, REQUIRED_TERMS_PATH, [term])
     verdict = result.verdict if result else "uncovered"
-    placement = placement_of(pod.placing.spec)
-    return PodExplanation(pod.name, pod.node or None, verdict, reasons, placement)
+    return PodExplanation(pod.name, pod.node or None, verdict, reasons, placement_of(spec))

@@ -11,9 +11,13 @@ PREFERRED_NODES_PATH: Final = ("affinity", "nodeAffinity", PREFERRED)
 OS_LABEL: Final = "kubernetes.io/os"
 OS_LABELS: Final = (OS_LABEL, "beta.kubernetes.io/os")
 HOSTNAME_LABEL: Final = "kubernetes.io/hostname"
+ZONE_LABEL: Final = "topology.kubernetes.io/zone"
+ARCH_LABEL: Final = "kubernetes.io/arch"
+INSTANCE_TYPE_LABEL: Final = "node.kubernetes.io/instance-type"
 NAMESPACE_NAME_LABEL: Final = "kubernetes.io/metadata.name"
 NODE_NAME_FIELD: Final = "metadata.name"
 
+CORDON_TAINT: Final = "node.kubernetes.io/unschedulable"
 NODE_FAILURE_TAINTS: Final = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 CONTROLLER_LABELS: Final = frozenset(

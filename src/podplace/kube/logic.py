@@ -25,7 +25,7 @@ def is_satisfiable(term: Term, unless: Term = ()) -> bool:
 
 
 def _has_value(holding: list[Expression], failing: list[Expression], is_field: bool) -> bool:
-    candidates = set(_witnesses([*holding, *failing], is_field))
+    candidates = set(witnesses([*holding, *failing], is_field))
     for expressions, wanted in ((holding, True), (failing, False)):
         for expression in expressions:
             # Set operations keep this linear in the number of listed values.
@@ -39,7 +39,7 @@ def _has_value(holding: list[Expression], failing: list[Expression], is_field: b
     return bool(candidates)
 
 
-def _witnesses(expressions: list[Expression], is_field: bool) -> Iterator[str | None]:
+def witnesses(expressions: list[Expression], is_field: bool) -> Iterator[str | None]:
     """A value from each class of values that the expressions can tell apart."""
     named = {value for expression in expressions for value in expression.values}
     yield from named

@@ -19,11 +19,11 @@ from podplace.results import (
 # A shape is `str` for any scalar, `int`, `[item]`, `{field: shape}` or `{str: value}`.
 _LABELS: Final = {str: str}
 _EXPRESSIONS: Final = [{"key": str, "operator": str, "values": [str]}]
-_TERM: Final = {"matchExpressions": _EXPRESSIONS, "matchFields": _EXPRESSIONS}
-_LABEL_SELECTOR: Final = {"matchLabels": _LABELS, "matchExpressions": _EXPRESSIONS}
+NODE_TERM: Final = {"matchExpressions": _EXPRESSIONS, "matchFields": _EXPRESSIONS}
+LABEL_SELECTOR: Final = {"matchLabels": _LABELS, "matchExpressions": _EXPRESSIONS}
 _POD_TERM: Final = {
-    "labelSelector": _LABEL_SELECTOR,
-    "namespaceSelector": _LABEL_SELECTOR,
+    "labelSelector": LABEL_SELECTOR,
+    "namespaceSelector": LABEL_SELECTOR,
     "namespaces": [str],
     "topologyKey": str,
     "matchLabelKeys": [str],
@@ -42,8 +42,8 @@ POD_SPEC: Final = {
     ],
     "affinity": {
         "nodeAffinity": {
-            REQUIRED: {"nodeSelectorTerms": [_TERM]},
-            PREFERRED: [{"weight": int, "preference": _TERM}],
+            REQUIRED: {"nodeSelectorTerms": [NODE_TERM]},
+            PREFERRED: [{"weight": int, "preference": NODE_TERM}],
         },
         "podAffinity": _POD_AFFINITY,
         "podAntiAffinity": _POD_AFFINITY,
@@ -54,8 +54,10 @@ POD_SPEC: Final = {
             "whenUnsatisfiable": str,
             "maxSkew": int,
             "minDomains": int,
-            "labelSelector": _LABEL_SELECTOR,
+            "labelSelector": LABEL_SELECTOR,
             "matchLabelKeys": [str],
+            "nodeAffinityPolicy": str,
+            "nodeTaintsPolicy": str,
         }
     ],
 }
@@ -104,6 +106,15 @@ def _mismatch(expected: str, value: Any, path: FieldPath) -> Problem:
 def group_of(api_version: Any) -> str | None:
     """The API group; "" is the core group, and None means that there is no `apiVersion`."""
     return api_version.rpartition("/")[0] if api_version and isinstance(api_version, str) else None
+
+
+def name_of(obj: Object) -> str:
+    return as_text((obj.get("metadata") or {}).get("name"))
+
+
+def annotations_of(obj: Object) -> dict[str, str]:
+    annotations = (obj.get("metadata") or {}).get("annotations") or {}
+    return {key: as_text(value) for key, value in annotations.items()}
 
 
 def labels_of(obj: Object) -> dict[str, str]:

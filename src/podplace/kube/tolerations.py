@@ -1,5 +1,6 @@
 """Taints, and the tolerations that let a pod past them."""
 
+from collections.abc import Iterable
 from typing import Final, Self
 
 from msgspec import Struct
@@ -108,6 +109,10 @@ DEFAULT_TOLERATIONS: Final = tuple(
     Toleration(key, "Exists", "", "NoExecute", 300) for key in NODE_FAILURE_TAINTS
 )
 """What the API server gives a pod that says nothing about these taints."""
+
+
+def is_tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:
+    return any(toleration.tolerates(taint) for toleration in tolerations)
 
 
 def read_tolerations(pod_spec: Object) -> tuple[Toleration, ...]:

@@ -3,25 +3,21 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Final
 
 import msgspec
 
-from podplace.audit.auditing import Audited
-from podplace.audit.fixing.moves import Method, Move
-from podplace.audit.results import FAILING, MissingAgent, PodResult, Verdict, WorkloadResult
-from podplace.report.matrix import Cell, Matrix, Row, matrix_lines, matrix_page
-from podplace.report.text import wrapped
-from podplace.results import Object, count_of, join_words
+from podplace.audit.results import FAILING, MissingAgent, PodResult, PodVerdict, WorkloadResult
+from podplace.audit.workloads import Evaluation
+from podplace.fix.results import Method, Move
+from podplace.report.matrix import Cell, Matrix, Row, matrix_lines, matrix_page, wrapped
+from podplace.results import Object, count_of, name_some
 from podplace.simulator.pools import Pool
 
-_PODS_NAMED: Final = 3
 
-
-def audit_lines(audited: Audited, width: int) -> Iterator[str]:
-    audit = audited.audit
+def audit_lines(evaluation: Evaluation, width: int) -> Iterator[str]:
+    audit = evaluation.audit
     if audit.workloads:
-        yield from matrix_lines(_matrix(audited), width)
+        yield from matrix_lines(_matrix(evaluation), width)
     for workload in audit.workloads:
         if details := _details(workload):
             yield f"\n{workload}"
@@ -33,24 +29,24 @@ def audit_lines(audited: Audited, width: int) -> Iterator[str]:
         yield from wrapped(_agent(agent), 2, width)
         yield from [f"    {agent.command}"] if agent.command else ()
     yield from [""] if audit.workloads or audit.missing_agents else ()
-    for text in _summary(audited):
+    for text in _summary(evaluation):
         yield from wrapped(text, 0, width)
 
 
-def audit_json(audited: Audited, moves: Sequence[Move] | None = None) -> Object:
-    result = {"namespace": audited.namespace, "counts": audited.audit.counts()}
-    result |= msgspec.to_builtins(audited.audit)
+def audit_json(evaluation: Evaluation, moves: Sequence[Move] | None = None) -> Object:
+    result = {"namespace": evaluation.namespace, "counts": evaluation.audit.counts()}
+    result |= msgspec.to_builtins(evaluation.audit)
     return result if moves is None else result | {"moves": moves}
 
 
-def audit_page(audited: Audited) -> str:
-    agents = audited.audit.missing_agents
+def audit_page(evaluation: Evaluation) -> str:
+    agents = evaluation.audit.missing_agents
     notes = {
-        "Summary": list(_summary(audited)),
+        "Summary": list(_summary(evaluation)),
         "Missing agents": [t for each in agents for t in (_agent(each), each.command) if t],
-        "Problems": audited.audit.problems,
+        "Problems": evaluation.audit.problems,
     }
-    return matrix_page(_matrix(audited), notes)
+    return matrix_page(_matrix(evaluation), notes)
 
 
 def plan_lines(moves: Sequence[Move], width: int) -> Iterator[str]:
@@ -67,8 +63,8 @@ def plan_lines(moves: Sequence[Move], width: int) -> Iterator[str]:
             yield from wrapped(f"warning: {warning}", 4, width)
 
 
-def _matrix(audited: Audited) -> Matrix:
-    pools, nodes = audited.pools()
+def _matrix(evaluation: Evaluation) -> Matrix:
+    pools, nodes = evaluation.pools(), evaluation.snapshot.nodes
     pool_of = {name: pool.name for pool in pools for name in nodes.names(pool.nodes)}
 
     def row(workload: WorkloadResult) -> Row:
@@ -82,7 +78,7 @@ def _matrix(audited: Audited) -> Matrix:
         "Each cell counts the workload's pods in that pool.",
         "! marks pods on a node that the policy rules out.",
     )
-    return Matrix("Where the pods are", legend, pools, list(map(row, audited.audit.workloads)))
+    return Matrix("Where the pods are", legend, pools, list(map(row, evaluation.audit.workloads)))
 
 
 def _cell(pods: Sequence[PodResult]) -> Cell:
@@ -100,42 +96,42 @@ def _why(
 
 
 def _details(workload: WorkloadResult) -> list[str]:
-    stranded = ["stranded: no node satisfies its placement, so a new pod would stay Pending"]
+    stranded = ["stranded: a pod of it that is made again would not start"]
     findings = (f"{finding.severity}: {finding.message}" for finding in workload.findings)
     return [*stranded[: workload.stranded], *_pod_lines(workload.pods), *findings]
 
 
 def _pod_lines(pods: Iterable[PodResult], every: bool = False) -> Iterator[str]:
-    alike: dict[tuple[Verdict, tuple[str, ...]], list[str]] = {}
+    alike: dict[tuple[PodVerdict, tuple[str, ...]], list[str]] = {}
     for pod in pods:
         missed = (f"its node lacks the preferred {text}" for text in pod.missed_preferences)
         if (reasons := (*pod.reasons, *missed)) or every:
             where = f"{pod.name} on {pod.node}" if pod.node else pod.name
             alike.setdefault((pod.verdict, reasons), []).append(where)
     for (verdict, reasons), names in alike.items():
-        yield ": ".join(filter(None, (verdict, _some(names), "; ".join(reasons))))
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _PODS_NAMED
-    return join_words([*names[:_PODS_NAMED], f"{more:,} more"] if more > 1 else names)
+        yield ": ".join(filter(None, (verdict, name_some(names), "; ".join(reasons))))
 
 
 def _agent(agent: MissingAgent) -> str:
     return (
-        f"{agent.namespace}/{agent.name} has no pod on {_some(agent.nodes)} "
+        f"{agent.namespace}/{agent.name} has no pod on {name_some(agent.nodes)} "
         f"({agent.pool}, policy {agent.policy}): {agent.reason}"
     )
 
 
-def _summary(audited: Audited) -> Iterator[str]:
-    audit, counts = audited.audit, Counter(audited.audit.counts())
-    parts = [f"{counts[each]:,} {each}" for each in reversed(Verdict) if counts[each]]
+def _summary(evaluation: Evaluation) -> Iterator[str]:
+    audit, counts = evaluation.audit, Counter(evaluation.audit.counts())
+    parts = [f"{counts[each]:,} {each}" for each in reversed(PodVerdict) if counts[each]]
     parts += [f"{audit.uncovered:,} matched by no policy"] if audit.uncovered else []
-    scope = f"namespace {audited.namespace} (-A audits all)" if audited.namespace else "the cluster"
+    scope = (
+        f"namespace {evaluation.namespace} (-A audits all)"
+        if evaluation.namespace
+        else "the cluster"
+    )
     total = count_of(counts.total() + audit.uncovered, "pod")
+    yield from (f"unchecked: {text}" for text in audit.unchecked)
     yield f"{total} in {scope}" + (f": {', '.join(parts)}" if parts else "")
-    if audited.is_preview:
+    if evaluation.in_force.are_given:
         stranded = sum(workload.stranded for workload in audit.workloads)
-        moved = sum(w.verdict is Verdict.STRAY and not w.stranded for w in audit.workloads)
+        moved = sum(w.verdict is PodVerdict.STRAY and not w.stranded for w in audit.workloads)
         yield f"The given policy would move {count_of(moved, 'workload')} and strand {stranded:,}."

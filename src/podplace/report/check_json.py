@@ -8,26 +8,28 @@ from podplace.checks.results import CheckResult, WorkloadCheck, reasons_by_node
 from podplace.results import Object
 
 
-def check_json(result: CheckResult) -> Iterator[bytes]:
+def check_json(result: CheckResult, with_nodes: bool = True) -> Iterator[bytes]:
+    """Without the lists of nodes, it grows with the workloads only."""
     nodes = result.workloads[0].all_nodes
     pools = [
         {
             "name": pool.name,
             "labels": pool.labels,
             "taints": list(map(str, pool.taints)),
-            "nodes": nodes.names(pool.nodes),
+            "nodeCount": pool.nodes.bit_count(),
+            **({"nodes": nodes.names(pool.nodes)} if with_nodes else {}),
         }
         for pool in result.pools
     ]
     head = {"ok": result.ok, "pools": pools, "unchecked": result.unchecked}
     yield msgspec.json.encode(head | {"warnings": result.warnings})[:-1] + b',"workloads":['
     for index, workload in enumerate(result.workloads):
-        yield (b",\n" if index else b"\n") + msgspec.json.encode(_workload(workload))
+        fields = _summary(workload) | (_lists_of_nodes(workload) if with_nodes else {})
+        yield (b",\n" if index else b"\n") + msgspec.json.encode(fields)
     yield b"\n]}\n"
 
 
-def _workload(workload: WorkloadCheck) -> Object:
-    nodes = workload.all_nodes
+def _summary(workload: WorkloadCheck) -> Object:
     return {
         "kind": workload.kind,
         "namespace": workload.namespace,
@@ -36,13 +38,20 @@ def _workload(workload: WorkloadCheck) -> Object:
         "verdict": workload.verdict,
         "replicas": workload.replicas,
         "placed": workload.placed,
-        "nodes": nodes.names(workload.open),
-        "rejected": reasons_by_node(nodes, workload.open, workload.reasons),
-        "escapesTo": nodes.names(workload.escaping),
-        "missed": nodes.names(workload.missed),
+        "nodeCount": workload.open.bit_count(),
         "stuck": [str(reason) for reason in workload.stuck],
         "growingPools": workload.growing_pools,
         "hints": workload.hints,
         "findings": workload.findings,
         "unchecked": workload.unchecked,
+    }
+
+
+def _lists_of_nodes(workload: WorkloadCheck) -> Object:
+    nodes = workload.all_nodes
+    return {
+        "nodes": nodes.names(workload.open),
+        "rejected": reasons_by_node(nodes, workload.open, workload.reasons),
+        "escapesTo": nodes.names(workload.escaping),
+        "missed": nodes.names(workload.missed),
     }

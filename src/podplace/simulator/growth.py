@@ -1,103 +1,222 @@
-"""Pools that can add nodes: Karpenter's NodePools, and Node objects marked as templates."""
+"""Add nodes: each first pays for its DaemonSets' pods, and counts against its pool's limits."""
 
+from collections.abc import Iterable, Iterator
+from itertools import islice, product
 from typing import Final
 
-from msgspec import Struct
+from msgspec.structs import replace
 
-from podplace.kube.keys import HOSTNAME_LABEL, NODE_NAME_FIELD
-from podplace.kube.objects import METADATA, labels_of, require_shape
-from podplace.kube.resources import Resources, read_resources
-from podplace.kube.terms import Expression, Term, as_text, read_expression, read_labels
-from podplace.kube.tolerations import Taint
-from podplace.results import Object
-from podplace.simulator.nodes import TAINTS_SHAPE, Node, read_taints
+from podplace.kube.keys import ARCH_LABEL, HOSTNAME_LABEL, OS_LABEL, ZONE_LABEL
+from podplace.kube.logic import witnesses
+from podplace.kube.node import Node
+from podplace.kube.pod import OwnerReference, Pod
+from podplace.kube.pod_spec import with_daemon_tolerations
+from podplace.kube.resources import ONE, Resources, add_to, format_quantity
+from podplace.kube.terms import Expression, Term, describe_terms
+from podplace.kube.tolerations import is_tolerated
+from podplace.results import InputError, Problem, join_words
+from podplace.simulator.admit import admit
+from podplace.simulator.cluster import Cluster
+from podplace.simulator.cycle import cycle_for
+from podplace.simulator.filters import volumes
+from podplace.simulator.filters.placement import describe_taint
+from podplace.simulator.fit import Filter
+from podplace.simulator.node_groups import NodeGroup
+from podplace.simulator.nodes import indexes
 
-TEMPLATE_MARK: Final = "podplace.dev/template"
-KARPENTER_POOL_LABEL: Final = "karpenter.sh/nodepool"
+MAX_NEW_NODES: Final = 5_000
+"""As many as Kubernetes supports in a cluster."""
 
-_NEW_NAME: Final = (
-    Expression(HOSTNAME_LABEL, "In", ("(a new node)",)),
-    Expression(NODE_NAME_FIELD, "In", ("(a new node)",), is_field=True),
-)
-# The labels that come with the instance, so that a NodePool need not mention them.
-_INSTANCE_LABEL_PREFIXES: Final = (
-    "beta.kubernetes.io/",
-    "failure-domain.beta.kubernetes.io/",
-    "karpenter.azure.com/",
-    "karpenter.k8s.",
-    "karpenter.sh/capacity-type",
-    "kubernetes.io/arch",
-    "kubernetes.io/os",
-    "node.kubernetes.io/instance-type",
-    "node.kubernetes.io/windows-build",
-    "topology.",
-)
-_NODE_POOL_SHAPE: Final = {
-    "spec": {
-        "limits": {},
-        "template": {
-            "metadata": METADATA,
-            "spec": {
-                "taints": TAINTS_SHAPE,
-                "requirements": [{"key": str, "operator": str, "values": [str]}],
-            },
-        },
-    },
-    "status": {"resources": {}},
-}
+_MAX_PODS_PER_NODE: Final = 110
+_MAX_OFFERS: Final = 64
+_EXPENDABLE_BELOW: Final = -10  # cluster-autoscaler adds no node for a pod of lower priority.
+_ON_EVERY_NODE: Final = ("cpu", "memory", "ephemeral-storage", "pods", "nodes")
+_USUAL_LABELS: Final = {OS_LABEL: "linux", ARCH_LABEL: "amd64"}
 
 
-class GrowingPool(Struct, frozen=True):
-    """What is known of a pool's next node.
-
-    `labels` holds for it. It may also have labels that start with `open_prefixes`, and has no
-    others. `allocatable` is None if the size is yet to be chosen, and `headroom` is what the
-    pool's limits still allow in all.
-    """
-
-    name: str
-    labels: Term
-    taints: tuple[Taint, ...]
-    open_prefixes: tuple[str, ...] = ()
-    allocatable: Resources | None = None
-    headroom: Resources = {}
-
-    def labels_on(self, wanted: Term) -> Term:
-        """All that is known of the labels that `wanted` mentions."""
-        keys = {expression.key for expression in wanted}
-        known = tuple(expression for expression in self.labels if expression.key in keys)
-        unset = keys.difference(expression.key for expression in known)
-        absent = (key for key in sorted(unset) if not key.startswith(self.open_prefixes))
-        return known + tuple(Expression(key, "DoesNotExist") for key in absent)
+def add_node(cluster: Cluster, like: Node, prefix: str, static_pods: Iterable[Pod] = ()) -> int:
+    """A fresh node with the pods that it gets at once, whether or not they fit."""
+    name = f"{prefix}-new-{len(cluster.nodes) - len(cluster.snapshot.node_names) + 1}"
+    labels = {**like.labels, HOSTNAME_LABEL: name}
+    node = replace(like, name=name, labels=labels, taints=like.lasting_taints, is_cordoned=False)
+    index = cluster.add_node(node)
+    for pod in (*(each for each in _daemons(cluster) if runs_on(each, node)), *static_pods):
+        own = replace(pod, name=f"{pod.identities[0].name}-{name}", only_node=name, node="")
+        cluster.bind(own, index)
+    return index
 
 
-def is_template(node: Object) -> bool:
-    metadata = node["metadata"]
-    marks = ((metadata.get(field) or {}).get(TEMPLATE_MARK) for field in ("annotations", "labels"))
-    return "true" in map(as_text, marks)
-
-
-def pool_of_template(node: Node) -> GrowingPool:
-    labels = {key: value for key, value in node.labels.items() if key != HOSTNAME_LABEL}
-    return GrowingPool(
-        node.name, read_labels(labels) + _NEW_NAME, node.taints, (), node.allocatable
+def runs_on(daemon: Pod, node: Node) -> bool:
+    spec = daemon.spec
+    return spec.requirements.matches(node.labels, node.name) and all(
+        is_tolerated(taint, spec.tolerations) for taint in node.taints
     )
 
 
-def pool_of_node_pool(name: str, node_pool: Object) -> GrowingPool:
-    """Its `startupTaints` are left out, as they are when Karpenter decides."""
-    require_shape(node_pool, _NODE_POOL_SHAPE, ())
-    spec, status = node_pool.get("spec") or {}, node_pool.get("status") or {}
-    template = spec.get("template") or {}
-    node_spec = template.get("spec") or {}
-    labels = read_labels(labels_of(template) | {KARPENTER_POOL_LABEL: name})
-    labels += tuple(read_expression(each or {}) for each in node_spec.get("requirements") or ())
-    limits = read_resources(spec.get("limits"), ("spec", "limits"))
-    used = read_resources(status.get("resources"), ("status", "resources"))
-    return GrowingPool(
-        name,
-        labels + _NEW_NAME,
-        read_taints(node_spec.get("taints")),
-        _INSTANCE_LABEL_PREFIXES,
-        headroom={resource: limit - used.get(resource, 0) for resource, limit in limits.items()},
-    )
+def _daemons(cluster: Cluster) -> list[Pod]:
+    """A pod of each DaemonSet: from the manifests, else its template, else one that is running."""
+    snapshot = cluster.snapshot
+    if cluster.running_daemons is None:
+        pods = (pod for pod in snapshot.pods.values() if pod.is_daemon and pod.owner)
+        found = {(pod.namespace, pod.identities[0].name): pod for pod in pods}
+        for owner in (each for each in snapshot.owners.values() if each.kind == "DaemonSet"):
+            spec = with_daemon_tolerations(owner.load()["spec"]["template"]["spec"])
+            try:
+                admitted = admit(snapshot, spec, owner.namespace, owner.labels).spec
+            except InputError as error:
+                subject = f"DaemonSet {owner.namespace}/{owner.name}"
+                raise InputError(*(Problem(f"{subject}: {p}") for p in error.problems)) from None
+            reference = OwnerReference(owner.kind, owner.name)
+            pod = Pod(owner.name, owner.namespace, owner.labels, admitted, reference)
+            found[owner.namespace, owner.name] = pod
+        cluster.running_daemons = found
+    return list((cluster.running_daemons | cluster.deployed_daemons).values())
+
+
+def grow(cluster: Cluster, pod: Pod) -> int | None:
+    """A new node for a pod that has none. One whose size is still open takes several pods."""
+    if cluster.unsized:
+        for index in indexes(cycle_for(cluster, pod).feasible(pod) & cluster.unsized):
+            group = cluster.group_of_node.get(index)
+            has_room = len(cluster.pods.on_node[index]) < _MAX_PODS_PER_NODE
+            if group and has_room and not _past_limits(cluster, group, pod.spec.requests):
+                _charge(cluster, group, pod.spec.requests)
+                return index
+    for group in cluster.snapshot.node_groups:
+        if node := _offer(cluster, group, pod)[0]:
+            index = add_node(cluster, node, group.name)
+            cluster.put(cluster.group_of_node, index, group)
+            _charge(cluster, group, _cost(cluster, index, pod))
+            return index
+    return None
+
+
+def refusals_of_groups(cluster: Cluster, pod: Pod) -> dict[str, list[str]]:
+    """Why each pool that can grow would add no node for the pod. With no reasons, it would."""
+    groups = sorted(cluster.snapshot.node_groups, key=lambda group: group.name)
+    return {group.name: _offer(cluster, group, pod)[1] for group in groups}
+
+
+def _offer(cluster: Cluster, group: NodeGroup, pod: Pod) -> tuple[Node | None, list[str]]:
+    """A node of the pool that would take the pod, or why there is none."""
+    terms, reasons = _possible_labels(cluster, group, pod)
+    reasons += _standing_refusals(cluster, group, pod)
+    if reasons:
+        return None, reasons
+    for labels in islice(_label_sets(cluster, group, pod, terms), _MAX_OFFERS):
+        node = Node(group.name, labels, group.taints, allocatable=group.allocatable)
+        with cluster.fork():
+            index = add_node(cluster, node, group.name)
+            own = _refusals_on(cluster, pod, index)
+            own = own or _past_limits(cluster, group, _cost(cluster, index, pod))
+        if not own:
+            return node, []
+        reasons += own
+    return None, list(dict.fromkeys(reasons))
+
+
+def _standing_refusals(cluster: Cluster, group: NodeGroup, pod: Pod) -> Iterator[str]:
+    spec = pod.spec
+    if only := spec.node_name or pod.only_node:
+        yield f"nodeName is {only}"
+    for taint in group.taints:
+        if not is_tolerated(taint, spec.tolerations):
+            yield describe_taint(taint, spec.tolerations)
+    if spec.priority < _EXPENDABLE_BELOW and not group.is_karpenters:
+        yield f"cluster-autoscaler adds no node for a priority below {_EXPENDABLE_BELOW}"
+    # A limit that is just reached stops only the nodes that have that resource.
+    left = _headroom(cluster, group)
+    if spent := [n for n in left if left[n] < 0 or (left[n] == 0 and n in _ON_EVERY_NODE)]:
+        yield f"the pool has reached its limit of {join_words(spent)}"
+    if len(cluster.group_of_node) >= MAX_NEW_NODES:
+        yield f"{MAX_NEW_NODES:,} nodes have been added, which is the limit"
+
+
+def _refusals_on(cluster: Cluster, pod: Pod, index: int) -> list[str]:
+    reasons = []
+    for rejection in cycle_for(cluster, pod).fit(pod).rejections:
+        if rejection.nodes >> index & 1 and rejection.filter is Filter.RESOURCES:
+            name, request = rejection.key, pod.spec.requests[rejection.key]
+            beside = " beside its DaemonSets" * (cluster.allocatable(name).item(index) >= request)
+            asks = f"requests {format_quantity(name, request)} {name}"
+            reasons.append(f"{asks}, more than a new node has{beside}")
+        elif rejection.nodes >> index & 1:
+            reasons.append(rejection.message)
+    return reasons
+
+
+def _cost(cluster: Cluster, index: int, pod: Pod) -> Resources:
+    """What a new node takes of its pool's limits: its size, or else at least what is on it."""
+    cost = {"nodes": ONE} | (cluster.nodes.items[index].allocatable or {})
+    if cluster.unsized >> index & 1:
+        for each in (pod, *cluster.pods.on_node[index]):
+            add_to(cost, each.spec.requests)
+    return cost
+
+
+def _headroom(cluster: Cluster, group: NodeGroup) -> Resources:
+    used = cluster.used_of_group.get(group, group.used)
+    return {name: limit - used.get(name, 0) for name, limit in group.limits.items()}
+
+
+def _past_limits(cluster: Cluster, group: NodeGroup, cost: Resources) -> list[str]:
+    return [
+        f"needs {format_quantity(name, cost[name])} {name}, more than the pool's limits still allow"
+        for name, left in _headroom(cluster, group).items()
+        if cost.get(name, 0) > max(left, 0)
+    ]
+
+
+def _charge(cluster: Cluster, group: NodeGroup, cost: Resources) -> None:
+    used = dict(cluster.used_of_group.get(group, group.used))
+    add_to(used, cost)
+    cluster.put(cluster.used_of_group, group, used)
+
+
+def _possible_labels(cluster: Cluster, group: NodeGroup, pod: Pod) -> tuple[list[Term], list[str]]:
+    """The ways in which a new node's labels could suit the pod, and the needs that none meets."""
+    needs = [("the pod", pod.spec.requirements.alternatives()), *volumes.label_needs(cluster, pod)]
+    needs += (("spread", [(Expression(e.topology_key, "Exists"),)]) for e in pod.spec.spread)
+    possible, reasons = list[Term]([()]), []
+    for subject, alternatives in needs:
+        combined = (known + term for known in possible for term in alternatives)
+        if narrowed := list(islice(filter(group.could_satisfy, combined), _MAX_OFFERS)):
+            possible = narrowed
+        else:
+            wanted = describe_terms(alternatives[:4]) if alternatives else "what no new node has"
+            reasons.append(f"{subject} needs {wanted}")
+    return possible, reasons
+
+
+def _label_sets(
+    cluster: Cluster, group: NodeGroup, pod: Pod, terms: list[Term]
+) -> Iterator[dict[str, str]]:
+    """Every choice of the labels that the pod's topology depends on, with one of each other."""
+    spec = pod.spec
+    varied = {each.topology_key for each in (*spec.affinity, *spec.anti_affinity)}
+    varied |= {ZONE_LABEL, *(each.topology_key for each in spec.spread)}
+    usual = {key for key in (*varied, *_USUAL_LABELS) if key.startswith(group.open_prefixes)}
+    for term in terms:
+        known = [e for e in term + group.labels_on(term) + group.labels if not e.is_field]
+        keys = sorted(usual.union(e.key for e in known) - {HOSTNAME_LABEL})
+        choices = [
+            _values(cluster, key, [e for e in known if e.key == key])[
+                : None if key in varied else 1
+            ]
+            for key in keys
+        ]
+        for values in product(*choices):
+            yield {key: value for key, value in zip(keys, values, strict=True) if value is not None}
+
+
+def _values(cluster: Cluster, key: str, expressions: list[Expression]) -> list[str | None]:
+    """Those that are listed, else those that nodes have. The one with the fewest nodes is first."""
+    domains = cluster.nodes.domains(key)
+    listed = [value for each in expressions if each.operator == "In" for value in each.values]
+    invented = f"({key} {len(domains) + 1})"
+    seen = [value for value in domains if not value.startswith("(")]
+    candidates = dict.fromkeys(listed or [*filter(None, [_USUAL_LABELS.get(key)]), *seen])
+    values = [value for value in candidates if all(each.accepts(value) for each in expressions)]
+    values.sort(key=lambda v: (v != _USUAL_LABELS.get(key), domains.get(v, 0).bit_count()))
+    others = (invented, *witnesses(expressions, is_field=False))
+    return [*values] or [v for v in others if all(each.accepts(v) for each in expressions)][:1]

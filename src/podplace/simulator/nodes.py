@@ -1,31 +1,19 @@
 """The nodes of a cluster, indexed so that a rule is evaluated once for each class of them."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from itertools import compress
-from typing import Final, Self, TypeAlias, TypeVar
+from typing import Any, Final, TypeAlias, TypeVar
 
-from msgspec import Struct
-
-from podplace.kube.objects import METADATA, labels_of, require_shape
+from podplace.kube.node import Node
 from podplace.kube.requirements import NodeRequirements
-from podplace.kube.resources import Resources, read_resources, round_up
-from podplace.kube.terms import Expression, Term, as_text
-from podplace.kube.tolerations import Taint
-from podplace.results import InputError, Object, Problem
+from podplace.kube.terms import Expression, Term
+from podplace.kube.tolerations import Taint, Toleration, is_tolerated
 
 NodeSet: TypeAlias = int
 """Bit `n` stands for the node at index `n`."""
 
 T = TypeVar("T")
 
-TAINTS_SHAPE: Final = [{"key": str, "value": str, "effect": str}]
-_SHAPE: Final = {
-    "metadata": METADATA,
-    "spec": {"taints": TAINTS_SHAPE},
-    "status": {"allocatable": {}, "capacity": {}},
-}
 _DIGITS_AS_FLAGS: Final = bytes.maketrans(b"01", b"\0\1")
 
 
@@ -42,69 +30,77 @@ def indexes(nodes: NodeSet) -> Iterator[int]:
     return select(range(nodes.bit_length()), nodes)
 
 
-def read_taints(taints: list[Object] | None) -> tuple[Taint, ...]:
-    """Those that keep pods off. `PreferNoSchedule` only lowers a node's score."""
-    every = (Taint.of(taint or {}) for taint in taints or ())
-    return tuple(taint for taint in every if taint.effect in ("NoSchedule", "NoExecute"))
-
-
-class Node(Struct, frozen=True):
-    """`allocatable` is None for a node written by hand with no status."""
-
-    name: str
-    labels: dict[str, str]
-    taints: tuple[Taint, ...]
-    is_cordoned: bool
-    allocatable: Resources | None
-
-    @classmethod
-    def of(cls, node: Object) -> Self:
-        require_shape(node, _SHAPE, ())
-        if not (name := as_text((node.get("metadata") or {}).get("name"))):
-            raise InputError(Problem("a Node needs a name", ("metadata", "name")))
-        spec, status = node.get("spec") or {}, node.get("status") or {}
-        field = "allocatable" if status.get("allocatable") else "capacity"
-        return cls(
-            name,
-            labels_of(node),
-            read_taints(spec.get("taints")),
-            as_text(spec.get("unschedulable")) == "true",
-            round_up(read_resources(status.get(field), ("status", field))) or None,
-        )
-
-
 class Nodes:
-    """In order of name."""
+    """In order of name, and then those that a simulation has added."""
 
     def __init__(self, nodes: Iterable[Node]) -> None:
-        self.items: Sequence[Node] = sorted(nodes, key=lambda node: node.name)
-        self.index_of = {node.name: index for index, node in enumerate(self.items)}
-        self.all: NodeSet = (1 << len(self.items)) - 1
+        self.items: list[Node] = []
+        self.index_of: dict[str, int] = {}
+        self.all: NodeSet = 0
         self.cordoned: NodeSet = 0
-        self.tainted: dict[Taint, NodeSet] = defaultdict(int)
-        for index, node in enumerate(self.items):
-            self.cordoned |= node.is_cordoned << index
-            for taint in node.taints:
-                self.tainted[taint] |= 1 << index
-        self.domains = cache(self._domains)
-        self.matching = cache(self._matching)
+        self.tainted: dict[Taint, NodeSet] = {}
+        self.softly_tainted: dict[Taint, NodeSet] = {}
+        self._domains: dict[str, dict[str, NodeSet]] = {}
+        self._labelled: dict[str, NodeSet] = {}
+        self._answers: dict[Hashable, Any] = {}
+        for node in sorted(nodes, key=lambda node: node.name):
+            self.append(node)
+
+    def append(self, node: Node) -> None:
+        self.index_of[node.name] = len(self.items)
+        self._toggle(node, 1 << len(self.items))
+        self.items.append(node)
+
+    def pop(self) -> None:
+        node = self.items.pop()
+        del self.index_of[node.name]
+        self._toggle(node, 1 << len(self.items))
+
+    def _toggle(self, node: Node, bit: NodeSet) -> None:
+        self.all ^= bit
+        self.cordoned ^= bit if node.is_cordoned else 0
+        for taint in dict.fromkeys(node.taints):
+            _toggle_in(self.tainted, taint, bit)
+        for taint in dict.fromkeys(node.soft_taints):
+            _toggle_in(self.softly_tainted, taint, bit)
+        for key in self._domains.keys() & node.labels.keys():
+            _toggle_in(self._domains[key], node.labels[key], bit)
+            self._labelled[key] ^= bit
+        self._answers.clear()
 
     def __len__(self) -> int:
         return len(self.items)
+
+    def remember(self, question: Callable[..., T], *arguments: Hashable) -> T:
+        """`question(self, *arguments)`, worked out once for as long as the nodes stay the same."""
+        key = (question, arguments)
+        answer: T | None = self._answers.get(key)
+        if answer is None:
+            answer = self._answers[key] = question(self, *arguments)
+        return answer
 
     def names(self, nodes: NodeSet) -> list[str]:
         return list(select(self.index_of, nodes))
 
     def named(self, names: Iterable[str]) -> NodeSet:
-        return sum(1 << self.index_of[name] for name in self.index_of.keys() & names)
+        return sum(1 << self.index_of[name] for name in set(names) if name in self.index_of)
+
+    def domains(self, key: str) -> dict[str, NodeSet]:
+        """The nodes that have each value of a label."""
+        if key not in self._domains:
+            domains = self._domains[key] = {}
+            for index, node in enumerate(self.items):
+                if (value := node.labels.get(key)) is not None:
+                    domains[value] = domains.get(value, 0) | 1 << index
+            self._labelled[key] = sum(domains.values())
+        return self._domains[key]
 
     def labelled(self, key: str) -> NodeSet:
-        return self.matching(Expression(key, "Exists"))
+        self.domains(key)
+        return self._labelled[key]
 
-    def domain_of(self, index: int, key: str) -> NodeSet:
-        """The nodes that share this node's value of a label. None do if it lacks the label."""
-        value = self.items[index].labels.get(key)
-        return 0 if value is None else self.domains(key)[value]
+    def matching(self, expression: Expression) -> NodeSet:
+        return self.remember(Nodes._matching, expression)
 
     def matching_term(self, term: Term) -> NodeSet:
         nodes = self.all
@@ -118,22 +114,39 @@ class Nodes:
             nodes |= self.matching_term(term)
         return nodes & self.matching_term(requirements.selector)
 
-    def _domains(self, key: str) -> dict[str, NodeSet]:
-        """The nodes that have each value of a label."""
-        domains: dict[str, NodeSet] = {}
-        for index, node in enumerate(self.items):
-            if (value := node.labels.get(key)) is not None:
-                domains[value] = domains.get(value, 0) | 1 << index
-        return domains
+    def untolerated(self, tolerations: tuple[Toleration, ...], for_good: bool = False) -> NodeSet:
+        """With `for_good`, the taint of a cordon or a failure does not count."""
+        return self.remember(Nodes._untolerated, tolerations, for_good)
+
+    def meant_for(
+        self, requirements: NodeRequirements, tolerations: tuple[Toleration, ...]
+    ) -> NodeSet:
+        """The nodes that these allow, whether or not they are cordoned or down today."""
+        return self.satisfying(requirements) & ~self.untolerated(tolerations, for_good=True)
+
+    def _untolerated(self, tolerations: tuple[Toleration, ...], for_good: bool) -> NodeSet:
+        found = 0
+        for taint, nodes in self.tainted.items():
+            if not is_tolerated(taint, tolerations) and not (for_good and taint.is_passing):
+                found |= nodes
+        return found
 
     def _matching(self, expression: Expression) -> NodeSet:
-        if expression.operator == "NotIn" and expression.values:
-            opposite = Expression(expression.key, "In", expression.values, expression.is_field)
+        key, operator = expression.key, expression.operator
+        if operator == "NotIn" and expression.values:
+            opposite = Expression(key, "In", expression.values, expression.is_field)
             return self.all & ~self.matching(opposite)
         if expression.is_field:
-            return self.named(expression.values) if expression.operator == "In" else 0
-        domains = self.domains(expression.key)
-        if expression.operator == "DoesNotExist":
-            return self.all & ~self.labelled(expression.key)
-        values = domains.keys() & expression.values if expression.operator == "In" else domains
-        return sum(domains[value] for value in values if expression.accepts(value))
+            return self.named(expression.values) if operator == "In" else 0
+        if operator in ("Exists", "DoesNotExist"):
+            return self.labelled(key) ^ (0 if operator == "Exists" else self.all)
+        domains = self.domains(key)
+        values = set(expression.values) if operator == "In" else domains
+        return sum(domains.get(value, 0) for value in values if expression.accepts(value))
+
+
+def _toggle_in(sets: dict[T, NodeSet], key: T, bit: NodeSet) -> None:
+    if nodes := sets.get(key, 0) ^ bit:
+        sets[key] = nodes
+    else:
+        del sets[key]

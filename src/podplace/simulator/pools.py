@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from podplace.kube.keys import HOSTNAME_LABEL, OS_LABEL
 from podplace.kube.tolerations import Taint
-from podplace.simulator.nodes import Node, Nodes, NodeSet
+from podplace.simulator.nodes import Nodes, NodeSet
 
 _POOL_LABELS: Final = (
     "karpenter.sh/nodepool",
@@ -46,14 +46,10 @@ def find_pools(nodes: Nodes, selected_keys: Iterable[str]) -> list[Pool]:
     members: dict[tuple[tuple[tuple[str, str], ...], tuple[Taint, ...]], NodeSet] = {}
     for index, node in enumerate(nodes.items):
         labels = tuple((key, node.labels[key]) for key in keys if key in node.labels)
-        signature = labels, _lasting_taints(node)
+        signature = labels, tuple(sorted(node.lasting_taints))
         members[signature] = members.get(signature, 0) | 1 << index
     pools = [Pool("", alike, dict(labels), taints) for (labels, taints), alike in members.items()]
     return sorted(_named(pools), key=lambda pool: pool.name)
-
-
-def _lasting_taints(node: Node) -> tuple[Taint, ...]:
-    return tuple(sorted(taint for taint in node.taints if not taint.is_passing))
 
 
 def _named(pools: list[Pool]) -> Iterable[Pool]:

@@ -1,120 +1,283 @@
-"""A cluster at one moment, as far as the scheduler's filters look."""
+"""A cluster at one moment: the objects that decide where a pod can go, as they were read."""
 
-from collections.abc import Callable, Hashable
-from functools import cache
-from typing import Any, Final, TypeVar, cast
+from collections import defaultdict
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from typing import Final, NamedTuple
 
-from podplace.kube.objects import METADATA, group_of, labels_of, require_shape
-from podplace.kube.terms import as_text
+import msgspec
+from msgspec import Raw
+from msgspec.structs import replace
+
+from podplace.kinds.controllers import Autoscaler
+from podplace.kube.limits import Budget, LimitRange, Quota
+from podplace.kube.node import Node
+from podplace.kube.objects import (
+    METADATA,
+    POD_SPEC,
+    annotations_of,
+    group_of,
+    labels_of,
+    name_of,
+    require_shape,
+)
+from podplace.kube.owners import Identity
+from podplace.kube.pod import Owner, OwnerReference, Pod, PodReader
+from podplace.kube.resources import read_resources
+from podplace.kube.storage import Claim, StorageClass, Volume, read_drivers
+from podplace.kube.terms import as_text, term_matches
 from podplace.results import Object
-from podplace.simulator.capacity import Amounts
-from podplace.simulator.growth import GrowingPool, is_template, pool_of_node_pool, pool_of_template
-from podplace.simulator.nodes import Node, Nodes
-from podplace.simulator.pod import RuntimeClass
-from podplace.simulator.running import RunningPod, RunningPods
-from podplace.simulator.storage import Claim, Volume
+from podplace.simulator.node_groups import (
+    NodeGroup,
+    beside_its_nodes,
+    group_of_node_pool,
+    group_of_template,
+    groups_of_eksctl,
+)
+from podplace.simulator.nodes import Nodes
 
-T = TypeVar("T")
-
-SNAPSHOT_KINDS: Final = {
-    "Node": "v1",
-    "Pod": "v1",
+OWNER_KINDS: Final = {
+    "ReplicaSet": "apps/v1",
+    "Deployment": "apps/v1",
+    "StatefulSet": "apps/v1",
+    "DaemonSet": "apps/v1",
+    "ReplicationController": "v1",
+    "Job": "batch/v1",
+}
+SETTING_KINDS: Final = {
     "Namespace": "v1",
     "PersistentVolume": "v1",
     "PersistentVolumeClaim": "v1",
+    "StorageClass": "storage.k8s.io/v1",
+    "CSINode": "storage.k8s.io/v1",
+    "CSIDriver": "storage.k8s.io/v1",
     "RuntimeClass": "node.k8s.io/v1",
+    "PriorityClass": "scheduling.k8s.io/v1",
+    "LimitRange": "v1",
+    "ResourceQuota": "v1",
+    "PodDisruptionBudget": "policy/v1",
+    "HorizontalPodAutoscaler": "autoscaling/v2",
+    "VerticalPodAutoscaler": "autoscaling.k8s.io/v1",
+    "ScaledObject": "keda.sh/v1alpha1",
     "NodePool": "karpenter.sh/v1",
+    "ClusterConfig": "eksctl.io/v1alpha5",
 }
-"""What a snapshot is made of, with the `apiVersion` to ask for. Only nodes are needed."""
+"""These count whether they are in the cluster or among the manifests."""
+
+SNAPSHOT_KINDS: Final = {"Pod": "v1", "Node": "v1"} | OWNER_KINDS | SETTING_KINDS
+"""With the `apiVersion` to ask for. Only nodes are needed."""
 
 
 def is_snapshot_kind(api_version: str | None, kind: str) -> bool:
-    return kind in SNAPSHOT_KINDS and (group_of(api_version) or "") == group_of(
-        SNAPSHOT_KINDS[kind]
-    )
+    known = SNAPSHOT_KINDS.get(kind)
+    return known is not None and (group_of(api_version) or "") == group_of(known)
 
 
-class SnapshotBuilder:
-    """Keeps only what it needs of each object. Of two with one name, the later counts."""
-
-    def __init__(self) -> None:
-        self.nodes: dict[str, Node] = {}
-        self.pods: dict[tuple[str, str], RunningPod | None] = {}
-        self.namespace_labels: dict[str, dict[str, str]] = {}
-        self.volumes: dict[str, Volume] = {}
-        self.claims: dict[tuple[str, str], Claim] = {}
-        self.runtime_classes: dict[str, RuntimeClass] = {}
-        self.growing_pools: dict[str, GrowingPool] = {}
-
-    def add(self, obj: Object) -> None:
-        """Other kinds are ignored. Raises `InputError`, with paths that start at the object."""
-        if not is_snapshot_kind(obj.get("apiVersion"), obj["kind"]):
-            return
-        if obj["kind"] == "Pod":
-            if pod := RunningPod.of(obj):
-                self.pods[pod.namespace, pod.name] = pod
-            else:
-                self.pods["", ""] = None  # Pods were listed, though this one takes no room.
-            return
-        if obj["kind"] == "Node":
-            node = Node.of(obj)
-            if is_template(obj):
-                self.growing_pools[node.name] = pool_of_template(node)
-            else:
-                self.nodes[node.name] = node
-            return
-        require_shape(obj.get("metadata"), METADATA, ("metadata",))
-        metadata = obj.get("metadata") or {}
-        name = as_text(metadata.get("name"))
-        match obj["kind"]:
-            case "Namespace":
-                self.namespace_labels[name] = labels_of(obj)
-            case "PersistentVolume":
-                self.volumes[name] = Volume.of(obj)
-            case "PersistentVolumeClaim":
-                self.claims[as_text(metadata.get("namespace")) or "default", name] = Claim.of(obj)
-            case "RuntimeClass":
-                self.runtime_classes[name] = RuntimeClass.of(obj)
-            case "NodePool":
-                self.growing_pools[name] = pool_of_node_pool(name, obj)
+class PriorityClass(NamedTuple):
+    value: int
+    preemption_policy: str | None = None
+    is_default: bool = False
 
 
 class Snapshot:
-    """`knows_pods` is false if pods were not listed, so that having none means nothing."""
+    """Of two objects with one name, the later counts. Add them all before asking anything.
 
-    def __init__(self, parts: SnapshotBuilder, knows_pods: bool = False) -> None:
-        self.nodes = Nodes(parts.nodes.values())
-        self.knows_pods = knows_pods or bool(parts.pods)
-        self.pods = RunningPods(
-            (pod for pod in parts.pods.values() if pod and pod.node in parts.nodes),
-            parts.namespace_labels,
+    `listed` has the kinds of which it has every object, so that one that is missing does not
+    exist. `unchecked` says what could not be read. `new_claims` are only among the manifests.
+    """
+
+    def __init__(self) -> None:
+        self.listed: set[str] = set()
+        self.unchecked: list[str] = []
+        self.pods: dict[tuple[str, str], Pod] = {}
+        self.owners: dict[tuple[str, str, str], Owner] = {}
+        self.namespace_labels: dict[str, dict[str, str]] = {}
+        self.namespace_annotations: dict[str, dict[str, str]] = {}
+        self.volumes: dict[str, Volume] = {}
+        self.claims: dict[tuple[str, str], Claim] = {}
+        self.new_claims: set[tuple[str, str]] = set()
+        self.storage_classes: dict[str, StorageClass] = {}
+        self.drivers_that_never_attach: set[str] = set()
+        self.runtime_classes: dict[str, Object] = {}
+        self.priority_classes = {
+            "system-cluster-critical": PriorityClass(2_000_000_000),
+            "system-node-critical": PriorityClass(2_000_001_000),
+        }
+        self.limit_ranges: dict[str, dict[str, LimitRange]] = defaultdict(dict)
+        self.quotas: dict[str, dict[str, Quota]] = defaultdict(dict)
+        self.budgets: dict[str, dict[str, Budget]] = defaultdict(dict)
+        self.autoscalers: dict[tuple[str, Identity], Autoscaler] = {}
+        self.resized: set[tuple[str, Identity]] = set()
+        self.reader = PodReader()
+        self._nodes: dict[str, Node] = {}
+        self._drivers: dict[str, dict[str, int | None]] = {}
+        self._groups: dict[str, NodeGroup] = {}
+
+    def add(self, kind: str, text: Raw | bytes) -> None:
+        """An object of the cluster, as JSON. Raises `InputError`, with paths from the object."""
+        self.listed.add(kind)
+        if kind == "Pod":
+            if pod := self.reader.pod(text):
+                self.pods[pod.namespace, pod.name] = pod
+        elif kind in OWNER_KINDS:
+            if owner := self.reader.owner(kind, text):
+                self.owners[owner.namespace, kind, owner.name] = owner
+        elif kind == "Node":
+            node = Node.of(msgspec.json.decode(text))
+            if node.is_template:
+                self._groups[node.name] = group_of_template(node)
+            else:
+                self._nodes[node.name] = node
+        else:
+            self.apply({**msgspec.json.decode(text), "kind": kind}, "default", exists=True)
+
+    def apply(self, obj: Object, default_namespace: str, exists: bool = False) -> None:
+        """One of the `SETTING_KINDS`. Applying a volume or a claim again does not unbind it."""
+        require_shape(obj.get("metadata"), METADATA, ("metadata",))
+        name = name_of(obj)
+        namespace = as_text((obj.get("metadata") or {}).get("namespace")) or default_namespace
+        match obj["kind"]:
+            case "Namespace":
+                self.namespace_labels.setdefault(name, {}).update(labels_of(obj))
+                self.namespace_annotations.setdefault(name, {}).update(annotations_of(obj))
+            case "PersistentVolume" if exists or name not in self.volumes:
+                self.volumes[name] = Volume.of(obj)
+            case "PersistentVolumeClaim" if exists or (namespace, name) not in self.claims:
+                self.claims[namespace, name] = Claim.of(obj)
+                self.new_claims.update(() if exists else [(namespace, name)])
+            case "StorageClass":
+                self.storage_classes[name] = StorageClass.of(obj)
+            case "CSINode":
+                self._drivers[name] = read_drivers(obj)
+            case "CSIDriver":
+                require_shape(obj, {"spec": {}}, ())
+                if (obj.get("spec") or {}).get("attachRequired") is False:
+                    self.drivers_that_never_attach.add(name)
+            case "RuntimeClass":
+                require_shape(obj, {"scheduling": POD_SPEC, "overhead": {"podFixed": {}}}, ())
+                overhead = (obj.get("overhead") or {}).get("podFixed")
+                read_resources(overhead, ("overhead", "podFixed"))
+                self.runtime_classes[name] = {**(obj.get("scheduling") or {}), "overhead": overhead}
+            case "PriorityClass":
+                require_shape(obj, {"value": int, "preemptionPolicy": str}, ())
+                value, is_default = int(obj.get("value") or 0), obj.get("globalDefault") is True
+                policy = obj.get("preemptionPolicy")
+                self.priority_classes[name] = PriorityClass(value, policy, is_default)
+            case "LimitRange":
+                self.limit_ranges[namespace][name] = LimitRange.of(obj)
+            case "ResourceQuota":
+                self.quotas[namespace][name] = Quota.of(obj)
+            case "PodDisruptionBudget":
+                self.budgets[namespace][name] = Budget.of(obj)
+            case "HorizontalPodAutoscaler" | "ScaledObject":
+                autoscaler = Autoscaler.of(obj)
+                self.autoscalers[namespace, autoscaler.target] = autoscaler
+            case "VerticalPodAutoscaler":
+                require_shape(obj, {"spec": {"targetRef": {}, "updatePolicy": {}}}, ())
+                spec = obj.get("spec") or {}
+                if (spec.get("updatePolicy") or {}).get("updateMode") not in ("Off", False):
+                    target = (
+                        as_text((spec.get("targetRef") or {}).get(f)) for f in Identity._fields
+                    )
+                    self.resized.add((namespace, Identity(*target)))
+            case "NodePool":
+                group = group_of_node_pool(obj)
+                if not exists and (known := self._groups.get(name)) and not obj.get("status"):
+                    group = replace(group, used=known.used)
+                self._groups[name] = group
+            case "ClusterConfig":
+                self._groups.update((group.name, group) for group in groups_of_eksctl(obj))
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._nodes and not self._groups
+
+    @property
+    def node_names(self) -> Collection[str]:
+        """Without those that a simulation has added."""
+        return self._nodes.keys()
+
+    def pods_on_unknown_nodes(self) -> list[Pod]:
+        pods = self.pods.values()
+        return [p for p in pods if p.node and p.node not in self._nodes and not p.is_terminating]
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        return Nodes(replace(n, drivers=self._drivers.get(n.name)) for n in self._nodes.values())
+
+    @cached_property
+    def node_groups(self) -> list[NodeGroup]:
+        """In the order in which they are asked: by weight, and then the smallest first."""
+        groups = (beside_its_nodes(group, self._nodes.values()) for group in self._groups.values())
+        return sorted(
+            groups, key=lambda g: (-g.weight, (g.allocatable or {}).get("cpu", 0), g.name)
         )
-        self.namespace_labels = parts.namespace_labels
-        self.volumes = parts.volumes
-        self.claims = parts.claims
-        self.runtime_classes = parts.runtime_classes
-        self.growing_pools = [pool for _, pool in sorted(parts.growing_pools.items())]
-        self.allocatable = cache(self._allocatable)
-        self.free = cache(self._free)
-        self._answers: dict[Hashable, Any] = {}
 
-    def remember(self, question: Callable[..., T], *arguments: Hashable) -> T:
-        """`question(self, *arguments)`, worked out once however many pods ask it."""
-        key = (question, arguments)
-        try:
-            return cast("T", self._answers[key])
-        except KeyError:
-            answer = self._answers[key] = question(self, *arguments)
-            return answer
+    @cached_property
+    def priorities_in_use(self) -> dict[str, PriorityClass]:
+        """Running pods show the classes that they name."""
+        return {
+            as_text(name): PriorityClass(spec.priority, None if spec.may_preempt else "Never")
+            for spec in {pod.spec: None for pod in self.pods.values()}
+            if (name := spec.fields.get("priorityClassName")) and "priority" in spec.fields
+        }
 
-    def _allocatable(self, resource: str) -> Amounts:
-        own = (node.allocatable for node in self.nodes.items)
-        return Amounts([None if each is None else each.get(resource, 0) for each in own])
+    @cached_property
+    def unbound_volumes(self) -> list[Volume]:
+        bound = {claim.volume for claim in self.claims.values()}
+        return [volume for name, volume in self.volumes.items() if name not in bound]
 
-    def _free(self, resource: str) -> Amounts:
-        free = list(self.allocatable(resource).of_node)
-        for pod in self.pods.items:
-            index = self.nodes.index_of[pod.node]
-            if (amount := free[index]) is not None:
-                free[index] = amount - pod.requests.get(resource, 0)
-        return Amounts(free)
+    def owner_of(self, namespace: str, reference: OwnerReference | None) -> Owner | None:
+        """None if it is gone, or of a kind that is not read."""
+        if not reference or not is_snapshot_kind(
+            reference.api_version or OWNER_KINDS.get(reference.kind), reference.kind
+        ):
+            return None
+        owner = self.owners.get((namespace, reference.kind, reference.name))
+        is_other = owner and owner.uid and reference.uid and owner.uid != reference.uid
+        return None if is_other else owner
+
+    def pods_of(self, namespace: str, identity: Identity) -> list[Pod]:
+        return self._by_identity.get((namespace, identity), [])
+
+    def pods_in(self, namespace: str) -> list[Pod]:
+        return self._by_identity.get((namespace, None), [])
+
+    @cached_property
+    def _by_identity(self) -> dict[tuple[str, Identity | None], list[Pod]]:
+        index = defaultdict(list)
+        for pod in self.pods.values():
+            for identity in (None, *_known_as(pod)):
+                index[pod.namespace, identity].append(pod)
+        return index
+
+    def budgets_of(self, pod: Pod) -> list[Budget]:
+        budgets = self.budgets.get(pod.namespace, {}).values()
+        return [budget for budget in budgets if term_matches(budget.selector, pod.labels)]
+
+    def spare_pods(self, namespace: str, budget: Budget, if_all_ready: bool = False) -> int:
+        """How many of its pods a budget can do without: today, or at best."""
+        pods = [
+            pod
+            for pod in self.pods_in(namespace)
+            if not pod.is_terminating and term_matches(budget.selector, pod.labels)
+        ]
+        ready = len(pods) if if_all_ready else sum(pod.is_ready for pod in pods)
+        return ready - budget.healthy_needed(len(pods))
+
+    def blind_spots(self) -> Iterator[str]:
+        """What no answer that is drawn from it has taken into account."""
+        yield from self.unchecked
+        if "Pod" not in self.listed:
+            yield "what is running on the nodes: the snapshot has no pods"
+        if any(node.allocatable is None for node in self._nodes.values()):
+            yield "resources, on the nodes that have no status.allocatable"
+
+
+def _known_as(pod: Pod) -> Iterator[Identity]:
+    """Beside the names that a policy sees, those of Argo's and OpenShift's controllers."""
+    yield from pod.identities
+    if pod.owner and (revision := pod.labels.get("rollouts-pod-template-hash")):
+        yield Identity("Rollout", pod.owner.name.removesuffix(f"-{revision}"))
+    if name := pod.labels.get("deploymentconfig"):
+        yield from {Identity("DeploymentConfig", name)}.difference(pod.identities)

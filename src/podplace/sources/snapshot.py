@@ -1,38 +1,105 @@
-"""A snapshot of a cluster, from what `kubectl get -o yaml` or `-o json` has saved."""
+"""A snapshot of a cluster, from what `kubectl get -o json` or `-o yaml` has saved."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Final
 
-from podplace.documents import Source, load_objects, parse
+import msgspec
+from msgspec import Raw, Struct
+
+from podplace.documents import Document, Source, load_objects, parse
 from podplace.kube.objects import objects_in
-from podplace.results import InputError, Problem, join_words
-from podplace.simulator import Snapshot, SnapshotBuilder
-from podplace.simulator.snapshot import is_snapshot_kind
-from podplace.sources.objects import find_objects
+from podplace.results import InputError, Problem, count_of, join_words
+from podplace.simulator.snapshot import SETTING_KINDS, Snapshot, is_snapshot_kind
+from podplace.sources.objects import Manifest, find_objects
+
+# `kubectl get all` lists these too, and they have no say in where a pod goes.
+_NO_SAY: Final = ("Service", "CronJob", "ConfigMap", "Secret", "ServiceAccount", "Event")
+
+
+class _Typed(Struct, rename="camel", gc=False):
+    kind: str = ""
+    api_version: str | None = None
+
+
+class _List(_Typed, gc=True):
+    items: list[Raw] | None = None
+
+
+_decode_list: Final = msgspec.json.Decoder(_List).decode
+_decode_type: Final = msgspec.json.Decoder(_Typed).decode
 
 
 def load_snapshot(sources: Sequence[Source]) -> Snapshot:
-    parts = SnapshotBuilder()
+    snapshot, unread = Snapshot(), set()
     for source in sources:
-        try:
-            for value in load_objects(source):
-                for _, obj in objects_in(value, ()):
-                    parts.add(obj)
-        except InputError:
-            _raise_with_position(source)
-            raise
-    if not parts.nodes and not parts.growing_pools:
+        for position, (api_version, kind, text) in enumerate(_objects(source)):
+            if not is_snapshot_kind(api_version, kind):
+                unread.add(kind)
+                continue
+            try:
+                snapshot.add(kind, text)
+            except InputError as error:
+                raise _located(error, source, position) from None
+    if unread := unread.difference(_NO_SAY):
+        snapshot.unchecked.append(f"the snapshot's {join_words(sorted(unread))}, which is not read")
+    if snapshot.is_empty:
         names = join_words(source.name for source in sources) if len(sources) < 4 else "the input"
         advice = "save the nodes with `kubectl get nodes -o yaml`"
         raise InputError(Problem(f"there is no Node in {names}: {advice}"))
-    return Snapshot(parts)
+    _require_known_nodes(snapshot, sources)
+    return snapshot
 
 
-def _raise_with_position(source: Source) -> None:
-    """Positions cost time and memory, so they are read only once something is wrong."""
-    for manifest in find_objects(
-        parse(source), lambda version, kind, _: is_snapshot_kind(version, kind)
-    ):
+def apply_settings(
+    snapshot: Snapshot, documents: Sequence[Document], namespace: str | None
+) -> None:
+    """Add the volumes, classes, quotas, autoscalers and the like that are among the manifests."""
+
+    def is_wanted(api_version: str | None, kind: str, _: Document) -> bool:
+        return kind in SETTING_KINDS and is_snapshot_kind(api_version, kind)
+
+    for manifest in find_objects(documents, is_wanted):
         try:
-            SnapshotBuilder().add(manifest.obj)
+            snapshot.apply(manifest.obj, namespace or "default")
         except InputError as error:
-            raise error.located(manifest.locate) from None
+            raise _naming(manifest, error) from None
+
+
+def _objects(source: Source) -> Iterator[tuple[str | None, str, Raw | bytes]]:
+    """Each one's type and JSON. A JSON list, which is what is large, is never decoded whole."""
+    try:
+        listed = _decode_list(source.utf8)
+        types = list(map(_decode_type, listed.items or ()))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        listed, types = _List(), []
+    if listed.kind == "List" and all(t.kind and not t.kind.endswith("List") for t in types):
+        for typed, text in zip(types, listed.items or (), strict=True):
+            yield typed.api_version, typed.kind, text
+        return
+    for value in load_objects(source):
+        for _, obj in objects_in(value, ()):
+            yield obj.get("apiVersion"), obj["kind"], msgspec.json.encode(obj)
+
+
+def _located(error: InputError, source: Source, position: int) -> InputError:
+    """Positions cost time and memory, so they are read only once something is wrong."""
+    return _naming(list(find_objects(parse(source), lambda *_: True))[position], error)
+
+
+def _naming(manifest: Manifest, error: InputError) -> InputError:
+    name = manifest if isinstance(manifest.obj.get("metadata"), dict) else manifest.obj["kind"]
+    return error.about(name).located(manifest.locate)
+
+
+def _require_known_nodes(snapshot: Snapshot, sources: Sequence[Source]) -> None:
+    """Such a pod would be left out of every count of its zone, its owner and its budget."""
+    if not (lost := snapshot.pods_on_unknown_nodes()):
+        return
+    others = f", nor are those of {count_of(len(lost) - 1, 'other pod')}" if lost[1:] else ""
+    advice = "save all the nodes and pods with one command"
+    message = f"node {lost[0].node} is not in the snapshot{others}: {advice}"
+    for source in sources:
+        for position, (_, kind, text) in enumerate(_objects(source)):
+            pod = snapshot.reader.pod(text) if kind == "Pod" else None
+            if pod and (str(pod), pod.node) == (str(lost[0]), lost[0].node):
+                raise _located(InputError(Problem(message, ("spec", "nodeName"))), source, position)

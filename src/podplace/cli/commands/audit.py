@@ -4,9 +4,7 @@ import sys
 
 import click
 
-from podplace.audit.auditing import Audited, audit_cluster
-from podplace.audit.fixing.fixer import Fixer
-from podplace.audit.fixing.moves import Method, Move
+from podplace.audit.workloads import Evaluation, evaluate_cluster
 from podplace.cli.console import (
     FOUND_SOMETHING,
     progress_bar,
@@ -17,6 +15,8 @@ from podplace.cli.console import (
     write_lines,
 )
 from podplace.cli.options import ClusterOptions, PolicyOptions, cluster_options, policy_options
+from podplace.fix.fixer import Fixer
+from podplace.fix.results import Method, Move
 from podplace.report.audit import audit_json, audit_lines, audit_page, plan_lines
 from podplace.results import PodplaceError, count_of
 from podplace.sources.cluster import Client
@@ -78,32 +78,32 @@ def command(
         raise click.UsageError("--yes, --dry-run and --allow-downtime need --fix")
     given = policy.load_if_given(cluster.namespace)
 
-    async def run(client: Client) -> tuple[Audited, list[Move] | None]:
-        look = functools.partial(audit_cluster, client, cluster.scope(client), given, on_nodes)
+    async def run(client: Client) -> tuple[Evaluation, list[Move] | None]:
+        look = functools.partial(evaluate_cluster, client, cluster.scope(client), given, on_nodes)
         with progress_bar("reading pods") as progress:
-            audited = await look(progress)
+            evaluation = await look(progress)
         if not fix:
-            return audited, None
-        fixer = Fixer(client, audited, timeout, allow_downtime)
+            return evaluation, None
+        fixer = Fixer(client, evaluation, timeout, allow_downtime)
         moves = await fixer.plan()
         lines = [*plan_lines(moves, terminal_width()), ""]
         write_lines(lines) if output == "table" else tell(*lines)
         count = sum(move.method is not Method.LEAVE for move in moves)
         if not count or dry_run or not (yes or _agrees(count)):
-            return audited, moves
+            return evaluation, moves
         await fixer.carry_out(moves, tell)
         return await look(), moves
 
-    audited, moves = cluster.run(run)
+    evaluation, moves = cluster.run(run)
     if output == "json":
-        write_json(audit_json(audited, moves))
+        write_json(audit_json(evaluation, moves))
     elif output == "html":
-        write(audit_page(audited))
+        write(audit_page(evaluation))
     else:
-        write_lines(audit_lines(audited, terminal_width()))
-    warnings = (*audited.audit.problems, *audited.evaluation.rulebook.warnings)
+        write_lines(audit_lines(evaluation, terminal_width()))
+    warnings = (*evaluation.audit.problems, *evaluation.in_force.warnings)
     tell(*(f"warning: {warning}" for warning in warnings))
-    if audited.audit.fails(strict):
+    if evaluation.audit.fails(strict):
         sys.exit(FOUND_SOMETHING)
 
 

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING
 import click
 from msgspec.structs import replace
 
-from podplace.checks.checking import check_inventory
+from podplace.checks.check import check_manifests
+from podplace.checks.manifests import Manifests
 from podplace.checks.results import CheckResult
 from podplace.cli.console import FOUND_SOMETHING, tell, terminal_width, write, write_lines
 from podplace.cli.options import (
@@ -17,10 +18,9 @@ from podplace.cli.options import (
     read_inputs,
 )
 from podplace.policy.selection import Policies
+from podplace.report.check import check_lines, check_page
 from podplace.report.check_json import check_json
-from podplace.report.check_matrix import check_page
-from podplace.report.check_table import check_lines
-from podplace.sources.inventory import Kinds, take_inventory
+from podplace.sources.inventory import Kinds
 from podplace.sources.objects import read_documents
 from podplace.sources.snapshot import load_snapshot
 
@@ -34,14 +34,17 @@ if TYPE_CHECKING:
     "--nodes",
     multiple=True,
     type=click.Path(readable=False),
-    help="Saved nodes, and maybe pods, volumes, namespaces, RuntimeClasses, NodePools. Repeatable.",
+    help="Saved nodes, and maybe pods, volumes, classes, quotas and node pools. Repeatable.",
 )
 @click.option("--cluster", "is_live", is_flag=True, help="Read all of those from the cluster.")
 @policy_options
 @click.option("--as-is", is_flag=True, help="Judge the manifests unplaced, against the policy.")
+@click.option("--alone", is_flag=True, help="Judge each workload as if it were the only one.")
 @cluster_options(all_namespaces=False)
 @kind_options
-@click.option("-o", "--output", type=click.Choice(["table", "json", "html"]), default="table")
+@click.option(
+    "-o", "--output", type=click.Choice(["table", "json", "summary-json", "html"]), default="table"
+)
 @click.option("-v", "--verbose", is_flag=True, help="Give the reasons for every workload.")
 def command(
     paths: tuple[str, ...],
@@ -49,6 +52,7 @@ def command(
     is_live: bool,
     policy: PolicyOptions,
     as_is: bool,
+    alone: bool,
     cluster: ClusterOptions,
     kinds: Kinds,
     output: str,
@@ -57,38 +61,37 @@ def command(
     """Show where each workload can land, and why not elsewhere.
 
     The manifests are placed first by the policy, if there is one. With --cluster and none given,
-    the cluster's own are used. Exits 1 if a workload escapes, or lacks a node for a replica.
+    the cluster's own are used. The workloads are scheduled together, so they share the nodes.
+    Exits 1 if a workload escapes, or lacks a node for a replica.
 
     \b
     Examples:
       helm template app ./chart | podplace check --cluster -p policy.yaml -n shop
-      kubectl get nodes,pods,pv,pvc,namespaces,runtimeclasses -A -o json > cluster.json
+      kubectl get nodes,pods,pv,pvc,sc,ns,limits,quota,pc,runtimeclasses -A -o json > cluster.json
       podplace check manifests/ --nodes cluster.json -p policy.yaml -o html > check.html
     """
     if bool(nodes) == is_live:
         raise click.UsageError("say where the nodes come from: either --nodes FILE or --cluster")
     given = policy.load_if_given(cluster.namespace)
-    documents = read_documents(read_inputs(paths))
+    manifests = Manifests(read_documents(read_inputs(paths)), cluster.namespace, kinds, as_is)
 
     async def against_cluster(client: "Client") -> CheckResult:
-        from podplace.sources.cluster.policies import read_rulebook
-        from podplace.sources.cluster.snapshots import read_snapshot
+        from podplace.sources.cluster.policies import read_policies_in_force
+        from podplace.sources.cluster.snapshot import read_snapshot
 
-        inventory = take_inventory(documents, cluster.scope(client), kinds)
+        scoped = manifests._replace(namespace=cluster.scope(client))
         snapshot = await read_snapshot(client)
         if given is not None:
-            return check_inventory(inventory, snapshot, given, as_is)
-        rulebook = await read_rulebook(client, None)
-        inventory = replace(inventory, system=rulebook.system)
-        result = check_inventory(inventory, snapshot, rulebook.policies, as_is, report_unused=False)
-        return replace(result, warnings=[*rulebook.problems, *rulebook.warnings, *result.warnings])
+            return check_manifests(scoped, snapshot, given, alone=alone)
+        own = await read_policies_in_force(client, None)
+        result = check_manifests(scoped, snapshot, own.policies, alone=alone, system=own.system)
+        return replace(result, warnings=[*own.problems, *own.warnings, *result.warnings])
 
     if is_live:
         result = cluster.run(against_cluster)
     else:
-        inventory = take_inventory(documents, cluster.namespace, kinds)
         snapshot = load_snapshot(read_inputs(nodes))
-        result = check_inventory(inventory, snapshot, given or Policies([]), as_is)
+        result = check_manifests(manifests, snapshot, given or Policies([]), alone=alone)
     _print(result, output, verbose)
     tell(*(f"warning: {warning}" for warning in result.warnings))
     if not result.ok:
@@ -96,8 +99,8 @@ def command(
 
 
 def _print(result: CheckResult, output: str, verbose: bool) -> None:
-    if output == "json":
-        for chunk in check_json(result):
+    if output in ("json", "summary-json"):
+        for chunk in check_json(result, with_nodes=output == "json"):
             write(chunk)
     elif output == "html":
         write(check_page(result))

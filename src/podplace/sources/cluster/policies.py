@@ -13,22 +13,26 @@ from podplace.sources.cluster import Client, resources
 from podplace.sources.cluster.installation import read_installation, read_settings
 
 
-class Rulebook(Struct, frozen=True):
-    """`problems` name the invalid policies, and `warnings` those that are not in force yet."""
+class PoliciesInForce(Struct, frozen=True):
+    """`problems` name the invalid policies, and `warnings` those that are not in force yet.
+
+    `are_given` says that the user gave them, so that the cluster may have others.
+    """
 
     policies: Policies
-    system: SystemNamespaces
+    system: SystemNamespaces | None
     namespace_labels: Mapping[str, Mapping[str, str]]
     problems: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+    are_given: bool = False
 
     def context(self, namespace: str, sender: Sender = Sender.ANYONE) -> Context:
         return Context(self.namespace_labels.get(namespace), sender, self.system)
 
 
-async def read_rulebook(
+async def read_policies_in_force(
     client: Client, namespace: str | None, given: Policies | None = None
-) -> Rulebook:
+) -> PoliciesInForce:
     """The `given` policies stand in for all of the cluster's."""
     if namespace:
         namespaces = [await client.get(resources.NAMESPACES, namespace)]
@@ -36,7 +40,7 @@ async def read_rulebook(
         namespaces = await client.list(resources.NAMESPACES)
     labels = {each["metadata"]["name"]: labels_of(each) for each in namespaces}
     if given is not None:
-        return Rulebook(given, (await read_settings(client)).system, labels)
+        return PoliciesInForce(given, (await read_settings(client)).system, labels, are_given=True)
     installation = await read_installation(client, namespace)
     policies, problems = list(installation.policies), list(installation.problems)
     for each in namespaces if installation.settings.namespace_annotations else ():
@@ -45,4 +49,4 @@ async def read_rulebook(
         except InputError as error:
             problems += map(str, error.problems)
     system, warnings = installation.settings.system, tuple(installation.warnings)
-    return Rulebook(Policies(policies), system, labels, tuple(problems), warnings)
+    return PoliciesInForce(Policies(policies), system, labels, tuple(problems), warnings)

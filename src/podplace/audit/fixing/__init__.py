@@ -1,1 +1,0 @@
-"""Move strays without an outage: plan, rehearse, then restart or evict."""

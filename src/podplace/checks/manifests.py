@@ -1,0 +1,71 @@
+"""From manifests to the changes that applying them would make in a cluster."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from podplace.documents import Document
+from podplace.policy.context import SystemNamespaces
+from podplace.policy.selection import Policies
+from podplace.results import InputError, Problem
+from podplace.simulator.cluster import Cluster
+from podplace.simulator.deploys import Deploy, Deployer
+from podplace.simulator.snapshot import Snapshot
+from podplace.sources.inventory import Kinds, take_inventory
+from podplace.sources.snapshot import apply_settings
+from podplace.writeback.manifests import Placed, PlacedInventory, place_inventory
+
+
+class Manifests(NamedTuple):
+    """`namespace` is that of the objects which name none. `as_is` leaves them unplaced."""
+
+    documents: Sequence[Document]
+    namespace: str | None = None
+    kinds: Kinds | None = None
+    as_is: bool = False
+
+
+def place_manifests(
+    manifests: Manifests, snapshot: Snapshot, policies: Policies, system: SystemNamespaces | None
+) -> PlacedInventory:
+    """Their volumes, quotas and the like go into the snapshot, so do this before simulating."""
+    inventory = take_inventory(manifests.documents, manifests.namespace, manifests.kinds)
+    apply_settings(snapshot, manifests.documents, manifests.namespace)
+    inventory = replace(inventory, namespace_labels=snapshot.namespace_labels, system=system)
+    return place_inventory(inventory, policies)
+
+
+def deploys_of(
+    workloads: Sequence[Placed], cluster: Cluster, as_is: bool, alone: bool = False
+) -> list[Deploy]:
+    deployer = Deployer(cluster, (placed.workload for placed in workloads), alone)
+    deploys, problems = [], list[Problem]()
+    for placed in workloads:
+        workload, outcome = placed.workload, placed.outcome
+        denial = f"refused: {outcome.denials[0].message}" if outcome.denials and not as_is else ""
+        spec = workload.spec if as_is else outcome.spec
+        try:
+            deploys.append(deployer.deploy(placed.manifest.obj, workload, spec, denial))
+        except InputError as error:
+            problems += error.about(placed.manifest).located(placed.manifest.locate).problems
+    if problems:
+        raise InputError(*problems)
+    return deploys
+
+
+def in_rounds(workloads: Sequence[Placed]) -> list[list[int]]:
+    """The positions of the workloads: those of each object's first version, its second, and so on.
+
+    Two objects of one kind, namespace and name are alternatives, as in two overlays.
+    """
+    versions: dict[object, dict[int, int]] = {}
+    rounds: list[list[int]] = []
+    for position, placed in enumerate(workloads):
+        workload, obj = placed.workload, placed.manifest.obj
+        name = (obj.get("metadata") or {}).get("name") or position
+        seen = versions.setdefault((workload.kind, workload.namespace or "default", name), {})
+        version = seen.setdefault(id(placed.manifest), len(seen))
+        rounds += [[]] * (version == len(rounds))
+        rounds[version].append(position)
+    return rounds

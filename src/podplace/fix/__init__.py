@@ -1,0 +1,1 @@
+"""Move strays without an outage: plan with the simulator, then restart or evict."""

@@ -1,0 +1,73 @@
+"""A node as the scheduler sees it."""
+
+from collections.abc import Iterable, Mapping
+from typing import Final, Self
+
+from msgspec import Struct
+
+from podplace.kube.objects import METADATA, annotations_of, labels_of, name_of, require_shape
+from podplace.kube.resources import Resources, read_resources, round_up
+from podplace.kube.terms import as_text
+from podplace.kube.tolerations import Taint, Toleration, is_tolerated
+from podplace.results import InputError, Object, Problem
+
+TAINTS_SHAPE: Final = [{"key": str, "value": str, "effect": str}]
+_SHAPE: Final = {
+    "metadata": METADATA,
+    "spec": {"taints": TAINTS_SHAPE},
+    "status": {"allocatable": {}, "capacity": {}},
+}
+_TEMPLATE_MARK: Final = "podplace.dev/template"
+
+
+class Node(Struct, frozen=True):
+    """`taints` keep pods off, and `soft_taints` only lower its score.
+
+    `allocatable` is None if its size is unknown. `drivers` has the number of volumes that each of
+    its storage drivers can attach, and is None if its CSINode is unknown. A template stands for
+    the nodes that a pool can add.
+    """
+
+    name: str
+    labels: Mapping[str, str]
+    taints: tuple[Taint, ...] = ()
+    soft_taints: tuple[Taint, ...] = ()
+    allocatable: Resources | None = None
+    drivers: Mapping[str, int | None] | None = None
+    is_cordoned: bool = False
+    is_template: bool = False
+
+    @classmethod
+    def of(cls, node: Object) -> Self:
+        require_shape(node, _SHAPE, ())
+        if not (name := name_of(node)):
+            raise InputError(Problem("a Node needs a name", ("metadata", "name")))
+        spec, status = node.get("spec") or {}, node.get("status") or {}
+        field = "allocatable" if status.get("allocatable") else "capacity"
+        labels = labels_of(node)
+        return cls(
+            name,
+            labels,
+            *read_taints(spec.get("taints")),
+            allocatable=round_up(read_resources(status.get(field), ("status", field))) or None,
+            is_cordoned=as_text(spec.get("unschedulable")) == "true",
+            is_template="true" in (m.get(_TEMPLATE_MARK) for m in (labels, annotations_of(node))),
+        )
+
+    @property
+    def lasting_taints(self) -> tuple[Taint, ...]:
+        """Those that say who the node is for, unlike that of a cordon or a failure."""
+        return tuple(taint for taint in self.taints if not taint.is_passing)
+
+    def untolerated(self, tolerations: Iterable[Toleration]) -> list[Taint]:
+        """Of its lasting taints."""
+        return [taint for taint in self.lasting_taints if not is_tolerated(taint, tolerations)]
+
+
+def read_taints(taints: list[Object] | None) -> tuple[tuple[Taint, ...], tuple[Taint, ...]]:
+    """Those that keep pods off, and those that only lower a node's score."""
+    every = [Taint.of(taint or {}) for taint in taints or ()]
+    return (
+        tuple(taint for taint in every if taint.effect in ("NoSchedule", "NoExecute")),
+        tuple(taint for taint in every if taint.effect == "PreferNoSchedule"),
+    )

@@ -1,0 +1,383 @@
+"""Pods and their owners as a cluster has them.
+
+A cluster can have 150,000 pods of 5 kB each, so only the fields named here are ever decoded, and
+replicas share what they have in common.
+"""
+
+import sys
+from collections.abc import Mapping
+from typing import Any, Final, NamedTuple, TypedDict, TypeVar
+
+import msgspec
+from msgspec import Raw, Struct, field
+
+from podplace.kube.keys import (
+    MIRROR_ANNOTATION,
+    NODE_NAME_FIELD,
+    PLACEMENT_FIELDS,
+    POLICIES_ANNOTATION,
+    REQUIRED,
+)
+from podplace.kube.objects import METADATA, annotations_of, labels_of, require_shape
+from podplace.kube.owners import Identity, identities_of
+from podplace.kube.pod_spec import SPEC_SHAPE, PodSpec, raise_shape_error, read_claim_names
+from podplace.kube.storage import Claim
+from podplace.kube.terms import as_text
+from podplace.results import InputError, Object, Problem
+
+T = TypeVar("T")
+
+_MERGED_FIELDS: Final = (*PLACEMENT_FIELDS, "nodeName", "os", "runtimeClassName")
+_SHAPE: Final = {"metadata": METADATA, "spec": SPEC_SHAPE, "status": {"conditions": [{}]}}
+
+# The annotations, each with its value, that ask for a pod not to be evicted.
+_KEEP_MARKS: Final = {
+    "karpenter.sh/do-not-disrupt": "true",
+    "karpenter.sh/do-not-evict": "true",
+    "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
+}
+# What a pod mounts from these is the node's own, and the next node has the same.
+_HOST_FILES: Final = ("/proc", "/sys", "/dev", "/run", "/var/run", "/etc", "/usr", "/lib")
+
+
+class OwnerReference(Struct, frozen=True, rename="camel", gc=False):
+    kind: str = ""
+    name: str = ""
+    api_version: str = ""
+    uid: str = ""
+    controller: bool | None = None
+
+
+class MergedFields(Struct, frozen=True, eq=False):
+    """The fields of a pod's spec that the merge reads. Equal ones are the same object."""
+
+    spec: Object
+
+
+class Pod(Struct, eq=False, gc=False):
+    """Two are equal only if they are the same object. `node` is where a snapshot found it.
+
+    `only_node` is the node for which a DaemonSet made it. `claim_templates` are those of its
+    `claims` that are made with it. `unschedulable` is the scheduler's message, if it found no
+    node. `keep_mark` is an annotation that asks for it not to be evicted. `sample` is the whole
+    JSON of a pod of its revision.
+    """
+
+    name: str
+    namespace: str
+    labels: Mapping[str, str]
+    spec: PodSpec
+    owner: OwnerReference | None = None
+    claims: tuple[str, ...] = ()
+    claim_templates: Mapping[str, Claim] | None = None
+    only_node: str = ""
+    node: str = ""
+    uid: str = ""
+    merged: MergedFields = MergedFields({})
+    created: str = ""
+    is_ready: bool = True
+    ready_since: str = ""
+    is_terminating: bool = False
+    is_mirror: bool = False
+    was_placed: bool = False
+    was_given_its_node: bool = False
+    unschedulable: str = ""
+    keep_mark: str = ""
+    host_paths: tuple[str, ...] = ()
+    has_empty_dir: bool = False
+    sample: bytes = b""
+
+    @property
+    def identities(self) -> tuple[Identity, ...]:
+        if not self.owner or self.is_mirror:
+            return (Identity("Pod", self.name),)
+        return identities_of(self.owner.kind, self.owner.name, self.labels)
+
+    @property
+    def is_daemon(self) -> bool:
+        return self.owner is not None and self.owner.kind == "DaemonSet"
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+class Owner(NamedTuple):
+    """A controller of pods. `labels`, `annotations` and `merged` are those of its template."""
+
+    kind: str
+    namespace: str
+    name: str
+    uid: str
+    parent: OwnerReference | None
+    labels: dict[str, str]
+    annotations: dict[str, str]
+    merged: MergedFields
+    text: bytes
+
+    def load(self) -> Object:
+        """The object, with the fields that bear on where its pods go and how they are replaced."""
+        return msgspec.json.decode(self.text, type=Object)
+
+
+class _Container(TypedDict, total=False):
+    name: Any
+    resources: Any
+    ports: Any
+    restartPolicy: Any
+
+
+class _Volume(TypedDict, total=False):
+    name: Any
+    persistentVolumeClaim: dict[str, Any] | None
+    ephemeral: dict[str, Any] | None
+    hostPath: dict[str, Any] | None
+    emptyDir: dict[str, Any] | None
+
+
+class _SpecFields(TypedDict, total=False):
+    nodeName: Any
+    nodeSelector: Any
+    tolerations: Any
+    affinity: Any
+    topologySpreadConstraints: Any
+    os: Any
+    runtimeClassName: Any
+    containers: list[_Container] | None
+    initContainers: list[_Container] | None
+    resources: Any
+    overhead: Any
+    hostNetwork: Any
+    priority: Any
+    priorityClassName: Any
+    preemptionPolicy: Any
+    activeDeadlineSeconds: Any
+    schedulerName: Any
+    schedulingGates: Any
+    resourceClaims: Any
+    volumes: list[_Volume] | None
+
+
+class _ObjectMeta(Struct, frozen=True, rename="camel", gc=False):
+    name: str = ""
+    namespace: str | None = None
+    uid: str = ""
+    generation: int = 0
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+    owner_references: tuple[OwnerReference, ...] | None = None
+
+    @property
+    def controller(self) -> OwnerReference | None:
+        return next((each for each in self.owner_references or () if each.controller), None)
+
+
+class _PodMeta(_ObjectMeta, frozen=True):
+    labels: Raw = Raw(b"{}")
+    annotations: dict[str, Any] | None = None
+    managed_fields: Raw = Raw(b"")
+
+
+class _Condition(Struct, rename="camel", gc=False):
+    type: str = ""
+    status: str | bool = ""
+    reason: str | None = None
+    message: str | None = None
+    last_transition_time: str | None = None
+
+
+class _ContainerStatus(TypedDict, total=False):
+    name: Any
+    resources: Any
+    allocatedResources: Any
+
+
+class _PodStatus(Struct, frozen=True, rename="camel", gc=False):
+    phase: str = "Running"  # A pod that is written by hand has no status.
+    conditions: tuple[_Condition, ...] | None = None
+    container_statuses: tuple[_ContainerStatus, ...] | None = None
+    init_container_statuses: tuple[_ContainerStatus, ...] | None = None
+
+
+class _PodFields(Struct, gc=False):
+    metadata: _PodMeta = _PodMeta()
+    spec: _SpecFields = field(default_factory=lambda: _SpecFields())
+    status: _PodStatus | None = None
+
+
+class _Template(TypedDict, total=False):
+    metadata: dict[str, Any] | None
+    spec: _SpecFields | None
+
+
+class _OwnerSpec(TypedDict, total=False):
+    replicas: Any
+    selector: Any
+    strategy: Any
+    updateStrategy: Any
+    minReadySeconds: Any
+    paused: Any
+    podManagementPolicy: Any
+    ordinals: Any
+    volumeClaimTemplates: Any
+    template: _Template | None
+
+
+class _OwnerFields(Struct):
+    metadata: _ObjectMeta = _ObjectMeta()
+    spec: _OwnerSpec = field(default_factory=lambda: _OwnerSpec())
+    status: dict[str, Any] | None = None
+
+
+_POD_DECODER: Final = msgspec.json.Decoder(_PodFields)
+_OWNER_DECODER: Final = msgspec.json.Decoder(_OwnerFields)
+_encode: Final = msgspec.json.Encoder().encode
+
+
+class PodReader:
+    """Raises `InputError`, with paths that start at the object."""
+
+    def __init__(self) -> None:
+        self._specs: dict[tuple[str, bytes, bytes], tuple[PodSpec, MergedFields]] = {}
+        self._merged: dict[bytes, MergedFields] = {}
+        self._labels: dict[bytes, dict[str, str]] = {}
+        self._owners: dict[tuple[OwnerReference, str | None], tuple[OwnerReference, bytes]] = {}
+
+    def pod(self, text: Raw | bytes) -> Pod | None:
+        """None for a pod that has finished, and so holds no place on a node."""
+        decoded = _decode(_POD_DECODER, text, _SHAPE)
+        if (decoded.status or _PodStatus()).phase in ("Succeeded", "Failed"):
+            return None
+        try:
+            return self._pod(decoded, text)
+        except (AttributeError, TypeError):
+            raise_shape_error(msgspec.json.decode(text), _SHAPE)
+        except InputError as error:
+            raise error.under(("spec",)) from None
+
+    def _pod(self, decoded: _PodFields, text: Raw | bytes) -> Pod:
+        metadata, status = decoded.metadata, decoded.status or _PodStatus()
+        spec: Any = decoded.spec
+        namespace, owner = sys.intern(metadata.namespace or "default"), metadata.controller
+        if (labels := self._labels.get(label_text := bytes(metadata.labels))) is None:
+            labels = labels_of({"metadata": {"labels": msgspec.json.decode(label_text)}})
+            self._labels[label_text] = labels
+        # These differ between replicas, so they are kept apart from the spec that those share.
+        node, volumes = as_text(spec.pop("nodeName", "")), spec.pop("volumes", None) or ()
+        only_node = _pop_only_node(spec) if owner and owner.kind == "DaemonSet" else ""
+        shared, merged = self._spec(spec, namespace, labels, label_text, status)
+        pod = Pod(metadata.name, namespace, labels, shared, only_node=only_node, merged=merged)
+        pod.node, pod.uid = sys.intern(node), metadata.uid
+        pod.created = metadata.creation_timestamp or ""
+        pod.is_terminating = bool(metadata.deletion_timestamp)
+        # The scheduler's binding has no field manager, so only the pod's creator owns this.
+        pod.was_given_its_node = b'"f:nodeName"' in bytes(metadata.managed_fields)
+        if owner:
+            revision = owner, labels.get("controller-revision-hash")
+            if revision not in self._owners:
+                self._owners[revision] = owner, msgspec.json.format(text, indent=-1)
+            pod.owner, pod.sample = self._owners[revision]
+        _read_conditions(pod, status)
+        if metadata.annotations:
+            _read_annotations(pod, metadata.annotations)
+        if volumes:
+            _read_volumes(pod, volumes)
+        return pod
+
+    def _spec(
+        self,
+        spec: Object,
+        namespace: str,
+        labels: dict[str, str],
+        label_text: bytes,
+        status: _PodStatus,
+    ) -> tuple[PodSpec, MergedFields]:
+        resizing = {
+            "containers": (status.container_statuses or ())
+            + (status.init_container_statuses or ()),
+            "isResizeRefused": any(each.reason == "Infeasible" for each in status.conditions or ()),
+        }
+        text = _encode((spec, resizing))
+        key = namespace, text, label_text if b"atchLabelKeys" in text else b""
+        if (known := self._specs.get(key)) is None:
+            known = PodSpec.of(spec, namespace, labels, resizing), self.merged_fields(spec)
+            self._specs[key] = known
+        return known
+
+    def merged_fields(self, spec: Object) -> MergedFields:
+        fields = {name: spec[name] for name in _MERGED_FIELDS if spec.get(name)}
+        return self._merged.setdefault(_encode(fields), MergedFields(fields))
+
+    def owner(self, kind: str, text: Raw | bytes) -> Owner | None:
+        """None for one with no template."""
+        shape = {"metadata": METADATA, "spec": {"template": _SHAPE}, "status": {}}
+        decoded = _decode(_OWNER_DECODER, text, shape)
+        metadata, template = decoded.metadata, dict[str, Any](decoded.spec.get("template") or {})
+        if not template.get("spec"):
+            return None
+        try:
+            labels, annotations = labels_of(template), annotations_of(template)
+        except AttributeError:
+            raise_shape_error(msgspec.json.decode(text), shape)
+        return Owner(
+            kind,
+            metadata.namespace or "default",
+            metadata.name,
+            metadata.uid,
+            metadata.controller,
+            labels,
+            annotations,
+            self.merged_fields(template["spec"]),
+            _encode(decoded),
+        )
+
+
+def _decode(decoder: msgspec.json.Decoder[T], text: Raw | bytes, shape: Object) -> T:
+    try:
+        return decoder.decode(text)
+    except msgspec.ValidationError as error:
+        require_shape(msgspec.json.decode(text), shape, ())
+        raise InputError(Problem(str(error).replace("`", ""))) from None
+
+
+def _pop_only_node(spec: Object) -> str:
+    """The DaemonSet controller ties each pod to its node, in place of the required affinity."""
+    affinity = (spec.get("affinity") or {}).get("nodeAffinity") or {}
+    match affinity.get(REQUIRED):
+        case {"nodeSelectorTerms": [{"matchFields": [{"key": key, "values": [str(name)]}]}]} if (
+            key == NODE_NAME_FIELD
+        ):
+            del affinity[REQUIRED]
+            return sys.intern(name)
+    return ""
+
+
+def _read_conditions(pod: Pod, status: _PodStatus) -> None:
+    pod.is_ready = status.phase == "Running" and bool(pod.node)
+    for condition in status.conditions or ():
+        if condition.type == "Ready":
+            pod.is_ready = condition.status in ("True", True)
+            pod.ready_since = condition.last_transition_time or ""
+        elif condition.reason == "Unschedulable" and not pod.node:
+            pod.unschedulable = condition.message or "the scheduler found no node"
+
+
+def _read_annotations(pod: Pod, annotations: Object) -> None:
+    pod.is_mirror = MIRROR_ANNOTATION in annotations
+    pod.was_placed = bool(annotations.get(POLICIES_ANNOTATION))
+    for key, value in _KEEP_MARKS.items():
+        if as_text(annotations.get(key)) == value:
+            pod.keep_mark = f"{key}={value}"
+
+
+def _read_volumes(pod: Pod, volumes: list[Object]) -> None:
+    pod.claims = read_claim_names({"volumes": volumes})
+    for volume in volumes:
+        pod.has_empty_dir |= volume.get("emptyDir") is not None
+        if (host := volume.get("hostPath")) and _may_hold_data(host):
+            pod.host_paths += (sys.intern(as_text(host.get("path"))),)
+
+
+def _may_hold_data(host_path: Object) -> bool:
+    folder = f"{as_text(host_path.get('path'))}/"
+    is_special = host_path.get("type") in ("Socket", "CharDevice")
+    return not is_special and not folder.startswith(tuple(f"{each}/" for each in _HOST_FILES))

@@ -1,0 +1,189 @@
+"""Volumes, their claims and their classes: what each says about nodes."""
+
+from collections.abc import Mapping
+from typing import Final, Self
+
+from msgspec import Struct
+
+from podplace.kube.keys import ZONE_LABEL
+from podplace.kube.objects import (
+    LABEL_SELECTOR,
+    METADATA,
+    NODE_TERM,
+    annotations_of,
+    labels_of,
+    name_of,
+    require_shape,
+)
+from podplace.kube.requirements import NodeRequirements
+from podplace.kube.resources import read_count, read_resources
+from podplace.kube.terms import (
+    Expression,
+    Term,
+    as_text,
+    read_expression,
+    read_label_selector,
+    read_term,
+    term_matches,
+)
+from podplace.results import Object
+
+ZONE_LABELS: Final = {
+    "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
+    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
+    ZONE_LABEL: ZONE_LABEL,
+    "topology.kubernetes.io/region": "topology.kubernetes.io/region",
+}
+"""Each label that ties a volume to zones, with its present name."""
+
+_DISKS: Final = ("csi", "awsElasticBlockStore", "gcePersistentDisk", "azureDisk", "cinder", "rbd")
+_SHARED_SHAPE: Final = {"accessModes": [str], "storageClassName": str, "volumeMode": str}
+_VOLUME_SHAPE: Final = _SHARED_SHAPE | {
+    "nodeAffinity": {"required": {"nodeSelectorTerms": [NODE_TERM]}},
+    "capacity": {},
+    "claimRef": {},
+    "csi": {},
+}
+_CLAIM_SHAPE: Final = _SHARED_SHAPE | {
+    "volumeName": str,
+    "selector": LABEL_SELECTOR,
+    "resources": {"requests": {}},
+}
+
+
+class Volume(Struct, frozen=True, eq=False):
+    """`is_disk` says that it is attached to a node, unlike a folder or a network share.
+
+    `reserved_for` is the namespace and name of the one claim that may have it.
+    """
+
+    name: str
+    requirements: NodeRequirements = NodeRequirements()
+    zones: tuple[Expression, ...] = ()
+    driver: str = ""
+    is_disk: bool = False
+    class_name: str = ""
+    size: int = 0
+    modes: frozenset[str] = frozenset()
+    is_block: bool = False
+    labels: Mapping[str, str] = {}
+    reserved_for: tuple[str, str] | None = None
+
+    @classmethod
+    def of(cls, volume: Object) -> Self:
+        require_shape(volume, {"spec": _VOLUME_SHAPE, "status": {}}, ())
+        spec, labels = volume.get("spec") or {}, labels_of(volume)
+        required = (spec.get("nodeAffinity") or {}).get("required")
+        terms = tuple(map(read_term, required.get("nodeSelectorTerms") or ())) if required else None
+        claim = spec.get("claimRef") or {}
+        reserved_for = as_text(claim.get("namespace")), as_text(claim.get("name"))
+        if (volume.get("status") or {}).get("phase") in ("Released", "Failed"):
+            reserved_for = "", "(a claim that is gone)"
+        return cls(
+            name_of(volume),
+            NodeRequirements((), terms),
+            tuple(
+                Expression(key, "In", tuple(value.split("__")))
+                for key, value in labels.items()
+                if key in ZONE_LABELS and all(value.split("__"))
+            ),
+            as_text((spec.get("csi") or {}).get("driver")),
+            any(spec.get(source) for source in _DISKS),
+            as_text(spec.get("storageClassName")),
+            read_resources(spec.get("capacity"), ("spec", "capacity")).get("storage", 0),
+            frozenset(map(as_text, spec.get("accessModes") or ())),
+            spec.get("volumeMode") == "Block",
+            labels,
+            reserved_for if any(reserved_for) else None,
+        )
+
+    def alternatives(self) -> list[Term]:
+        """Each way in which a node's labels can reach it."""
+        return [term + self.zones for term in self.requirements.alternatives()]
+
+
+class Claim(Struct, frozen=True):
+    """`volume` is empty until it is bound. A `class_name` of None asks for the default class."""
+
+    volume: str
+    class_name: str | None
+    size: int
+    modes: frozenset[str]
+    is_block: bool
+    selector: Term
+
+    @classmethod
+    def of(cls, claim: Object) -> Self:
+        """Of a claim, or of the template for one."""
+        require_shape(claim, {"metadata": METADATA, "spec": _CLAIM_SHAPE}, ())
+        spec = claim.get("spec") or {}
+        class_name = annotations_of(claim).get(
+            "volume.beta.kubernetes.io/storage-class", spec.get("storageClassName")
+        )
+        requests = (spec.get("resources") or {}).get("requests")
+        return cls(
+            as_text(spec.get("volumeName")),
+            None if class_name is None else as_text(class_name),
+            read_resources(requests, ("spec", "resources", "requests")).get("storage", 0),
+            frozenset(map(as_text, spec.get("accessModes") or ())),
+            spec.get("volumeMode") == "Block",
+            read_label_selector(spec.get("selector") or {}),
+        )
+
+    @property
+    def is_for_one_pod(self) -> bool:
+        return "ReadWriteOncePod" in self.modes
+
+    @property
+    def is_for_one_node(self) -> bool:
+        return self.modes.isdisjoint(("ReadWriteMany", "ReadOnlyMany"))
+
+    def accepts(self, volume: Volume) -> bool:
+        """Of a volume of its class."""
+        return (
+            volume.size >= self.size
+            and volume.modes >= self.modes
+            and volume.is_block == self.is_block
+            and term_matches(self.selector, volume.labels)
+        )
+
+
+class StorageClass(Struct, frozen=True):
+    """`provisioner` is empty if volumes are made by hand. `topologies` say where it can make them.
+
+    If it `waits`, a claim gets its volume only once its pod has a node.
+    """
+
+    provisioner: str
+    waits: bool
+    topologies: NodeRequirements
+    is_default: bool
+
+    @classmethod
+    def of(cls, obj: Object) -> Self:
+        shape = [{"matchLabelExpressions": [{"key": str, "values": [str]}]}]
+        require_shape(obj, {"provisioner": str, "allowedTopologies": shape}, ())
+        terms = tuple(
+            tuple(
+                read_expression({**(each or {}), "operator": "In"})
+                for each in (topology or {}).get("matchLabelExpressions") or ()
+            )
+            for topology in obj.get("allowedTopologies") or ()
+        )
+        return cls(
+            as_text(obj.get("provisioner")).removeprefix("kubernetes.io/no-provisioner"),
+            obj.get("volumeBindingMode") == "WaitForFirstConsumer",
+            NodeRequirements((), terms or None),
+            annotations_of(obj).get("storageclass.kubernetes.io/is-default-class") == "true",
+        )
+
+
+def read_drivers(csi_node: Object) -> dict[str, int | None]:
+    """The storage drivers of a node, each with how many volumes it can attach there."""
+    require_shape(csi_node, {"spec": {"drivers": [{"name": str, "allocatable": {}}]}}, ())
+    drivers = {}
+    for index, driver in enumerate((csi_node.get("spec") or {}).get("drivers") or ()):
+        count = ((driver or {}).get("allocatable") or {}).get("count")
+        path = ("spec", "drivers", index, "allocatable", "count")
+        drivers[as_text((driver or {}).get("name"))] = count and read_count(count, path, 0)
+    return drivers

@@ -1,0 +1,261 @@
+"""What the API server's admission makes of a new pod: what it adds, and why it may refuse it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Final, NamedTuple
+
+from podplace.kube.keys import NAMESPACE_NAME_LABEL
+from podplace.kube.limits import Quota
+from podplace.kube.pod import Pod
+from podplace.kube.pod_spec import SPEC_SHAPE, PodSpec, raise_shape_error, with_tolerations
+from podplace.kube.resources import Resources, add_to, format_quantity, is_extended, read_requests
+from podplace.kube.terms import as_text
+from podplace.kube.tolerations import Toleration, is_tolerated, read_tolerations
+from podplace.kube.validation import placement_problems, resource_problems
+from podplace.policy.namespace_annotations import read_annotations
+from podplace.results import InputError, Object, format_path
+from podplace.simulator.cluster import Cluster
+from podplace.simulator.filters.volumes import claim_of, class_name_of
+from podplace.simulator.nodes import Nodes
+from podplace.simulator.snapshot import PriorityClass, Snapshot
+
+# These run the ExtendedResourceToleration plugin. Each is known by a prefix of its nodes' labels.
+_PROVIDERS: Final = {
+    "cloud.google.com/gke-": "GKE",
+    "eks.amazonaws.com/": "EKS",
+    "alpha.eksctl.io/": "EKS",
+    "kubernetes.azure.com/": "AKS",
+}
+_INJECTION_LABELS: Final = ("istio-injection", "istio.io/rev", "sidecar.istio.io/inject")
+
+
+class Admitted(NamedTuple):
+    """With `refusals` no pod is made. `unchecked` says what was assumed, or could not be seen."""
+
+    spec: PodSpec
+    refusals: tuple[str, ...] = ()
+    unchecked: tuple[str, ...] = ()
+
+
+def admit(snapshot: Snapshot, spec: Object, namespace: str, labels: Mapping[str, str]) -> Admitted:
+    """`charge_quotas` does the rest. Raises `InputError`, with paths that start at the spec."""
+    try:
+        return _Admission(snapshot, spec, namespace).run(labels)
+    except (AttributeError, TypeError):
+        raise_shape_error(spec, SPEC_SHAPE)
+
+
+class _Admission:
+    """Each step is one of the API server's plugins."""
+
+    def __init__(self, snapshot: Snapshot, spec: Object, namespace: str) -> None:
+        self._snapshot, self._spec, self._namespace = snapshot, spec, namespace
+        self._refusals: list[str] = []
+        self._unchecked: list[str] = []
+
+    def run(self, labels: Mapping[str, str]) -> Admitted:
+        snapshot, problems = self._snapshot, list(placement_problems(self._spec))
+        ranges = snapshot.limit_ranges.get(self._namespace, {}).values()
+        for limit_range in ranges:
+            self._spec = limit_range.with_defaults(self._spec)
+        self._apply_namespace_annotations()
+        self._apply_priority()
+        self._tolerate_extended_resources()
+        self._apply_runtime_class()
+        spec = PodSpec.of(self._spec, self._namespace, labels)
+        problems += resource_problems(self._spec)
+        self._refusals += (f"{format_path(each.path)}: {each.message}" for each in problems)
+        for limit_range in ranges:
+            self._refusals += limit_range.refusals(self._spec)
+        for quota in snapshot.quotas.get(self._namespace, {}).values():
+            self._refusals += quota.refusals(spec)
+        self._unchecked += self._unseen(spec, labels)
+        refusals = (f"the API server refuses it: {each}" for each in self._refusals)
+        return Admitted(spec, tuple(refusals), tuple(self._unchecked))
+
+    def _select(self, source: str, selector: Object | None) -> None:
+        own = self._spec.get("nodeSelector") or {}
+        for key, value in (selector or {}).items():
+            if key in own and as_text(own[key]) != as_text(value):
+                clash = f"selects {key}={as_text(value)}, and the pod {key}={as_text(own[key])}"
+                self._refusals.append(f"{source} {clash}")
+        if selector:
+            self._spec = {**self._spec, "nodeSelector": {**selector, **own}}
+
+    def _apply_namespace_annotations(self) -> None:
+        name = self._namespace
+        if not (annotations := self._snapshot.namespace_annotations.get(name)):
+            return
+        try:
+            fields = read_annotations({"metadata": {"name": name, "annotations": annotations}})
+        except InputError as error:
+            self._refusals += (problem.message for problem in error.problems)
+            return
+        if fields:
+            self._unchecked.append(
+                f"whether the cluster obeys the annotations of namespace {name}, as was assumed"
+            )
+        self._select(
+            f"the node-selector annotation of namespace {name}", fields.get("nodeSelector")
+        )
+        self._spec = with_tolerations(self._spec, fields.get("tolerations", []))
+        if "allowedTolerations" in fields:
+            allowed = list(map(Toleration.of, fields["allowedTolerations"]))
+            self._refusals += (
+                f"the tolerationsWhitelist of namespace {name} does not allow {own}"
+                for own in read_tolerations(self._spec)
+                if not own.key.startswith("node.kubernetes.io/")
+                and not any(each.covers(own) and each.outlasts(own) for each in allowed)
+            )
+
+    def _apply_priority(self) -> None:
+        if self._spec.get("priority") is not None:  # It is the spec of a pod that was admitted.
+            return
+        classes, name = (
+            self._snapshot.priority_classes,
+            as_text(self._spec.get("priorityClassName")),
+        )
+        found: PriorityClass | None
+        if not name:
+            defaults = [(each.value, key) for key, each in classes.items() if each.is_default]
+            if not defaults:
+                return
+            name = min(defaults)[1]
+        if found := classes.get(name) or self._snapshot.priorities_in_use.get(name):
+            fields = {"priority": found.value, "preemptionPolicy": found.preemption_policy}
+            self._spec = {**self._spec, "priorityClassName": name, **fields}
+        else:
+            self._report_missing("PriorityClass", name)
+
+    def _tolerate_extended_resources(self) -> None:
+        nodes = self._snapshot.nodes
+        keys = nodes.remember(_taint_keys).union(
+            taint.key for group in self._snapshot.node_groups for taint in group.taints
+        )
+        if not any(map(is_extended, keys)):
+            return
+        for name in filter(is_extended, sorted(keys & read_requests(self._spec).keys())):
+            own = read_tolerations(self._spec)
+            if all(is_tolerated(t, own) for t in nodes.tainted if t.key == name) and any(
+                each.key in ("", name) for each in own
+            ):
+                continue
+            plugin = f"the ExtendedResourceToleration plugin, which would tolerate {name}"
+            if provider := nodes.remember(_provider):
+                toleration = Toleration(name, "Exists", "", "NoSchedule").to_object()
+                self._spec = with_tolerations(self._spec, [toleration])
+                self._unchecked.append(f"{plugin}: it is assumed to run, as it does on {provider}")
+            else:
+                self._unchecked.append(f"{plugin}: it is assumed not to run")
+
+    def _apply_runtime_class(self) -> None:
+        if not (name := as_text(self._spec.get("runtimeClassName"))):
+            return
+        if (found := self._snapshot.runtime_classes.get(name)) is None:
+            self._report_missing("RuntimeClass", name)
+            return
+        self._select(f"RuntimeClass {name}", found.get("nodeSelector"))
+        self._spec = with_tolerations(self._spec, found.get("tolerations") or [])
+        self._spec = {**self._spec, "overhead": found["overhead"]}
+
+    def _report_missing(self, kind: str, name: str) -> None:
+        if kind in self._snapshot.listed:
+            self._refusals.append(f"there is no {kind} {name}")
+        else:
+            self._unchecked.append(f"{kind} {name} is not in the snapshot")
+
+    def _unseen(self, spec: PodSpec, labels: Mapping[str, str]) -> Iterator[str]:
+        snapshot, fields = self._snapshot, spec.fields
+        if (scheduler := fields.get("schedulerName")) and scheduler != "default-scheduler":
+            yield f"scheduler {scheduler} may have other rules than the default one"
+        if fields.get("schedulingGates"):
+            yield "scheduling gates: whoever lifts them may narrow the placement"
+        if fields.get("resourceClaims"):
+            yield "resourceClaims: devices are not evaluated"
+        marks = {**snapshot.namespace_labels.get(self._namespace, {}), **labels}
+        injection = [marks[key] for key in _INJECTION_LABELS if key in marks]
+        if injection and not {"false", "disabled"}.intersection(injection):
+            yield "the requests of the sidecar that Istio injects"
+        if "Pod" not in snapshot.listed:
+            rules = {
+                "host ports": spec.host_ports,
+                "pod affinity": spec.affinity,
+                "pod anti-affinity": spec.anti_affinity,
+                "spread": spec.spread,
+            }
+            yield from (f"{r} against other pods: the snapshot has none" for r in rules if rules[r])
+        elif "Namespace" not in snapshot.listed and any(
+            expression.key != NAMESPACE_NAME_LABEL
+            for term in spec.affinity + spec.anti_affinity
+            for expression in term.selector.namespace_labels or ()
+        ):
+            yield "a namespaceSelector: the snapshot has no namespaces"
+
+
+def _taint_keys(nodes: Nodes) -> frozenset[str]:
+    return frozenset(taint.key for taint in nodes.tainted)
+
+
+def _provider(nodes: Nodes) -> str:
+    keys = {key for node in nodes.items for key in node.labels}
+    return next((name for p, name in _PROVIDERS.items() if any(k.startswith(p) for k in keys)), "")
+
+
+def charge_quotas(cluster: Cluster, pod: Pod) -> str:
+    """Count a new pod and its new claims against the quotas, or say which of them refuses it."""
+    snapshot = cluster.snapshot
+    if not (quotas := snapshot.quotas.get(pod.namespace)):
+        return ""
+    keys = ((pod.namespace, name) for name in pod.claims)
+    new_claims = {
+        key: claim
+        for key in keys
+        if (key in snapshot.new_claims or key not in snapshot.claims)
+        and key not in cluster.charged_claims
+        and (claim := claim_of(snapshot, pod, key[1]))
+    }
+    totals = {}
+    for quota in quotas.values():
+        usage, used = quota.usage_of_pod(pod.spec), _used(cluster, pod.namespace, quota)
+        for claim in new_claims.values():
+            add_to(usage, quota.usage_of_claim(claim, class_name_of(snapshot, claim)))
+        for name, amount in usage.items():
+            if used.get(name, 0) + amount > quota.hard[name]:
+                limit = format_quantity(name, quota.hard[name])
+                return (
+                    f"ResourceQuota {quota.name} allows {limit} {name}: "
+                    f"{format_quantity(name, used.get(name, 0))} is used, "
+                    f"and the pod needs {format_quantity(name, amount)}"
+                )
+        add_to(usage, used)
+        totals[quota] = usage
+    for quota, total in totals.items():
+        cluster.put(cluster.used_of_quota, quota, total)
+    for key in new_claims:
+        cluster.put(cluster.charged_claims, key, None)
+    return ""
+
+
+def delete(cluster: Cluster, pod: Pod) -> None:
+    """Take a pod off its node for good, and out of its namespace's quotas."""
+    if pod in cluster.deleted:
+        return
+    cluster.unbind(pod)
+    cluster.put(cluster.deleted, pod, None)
+    for quota in cluster.snapshot.quotas.get(pod.namespace, {}).values():
+        used = dict(_used(cluster, pod.namespace, quota))
+        add_to(used, quota.usage_of_pod(pod.spec), -1)
+        cluster.put(cluster.used_of_quota, quota, used)
+
+
+def _used(cluster: Cluster, namespace: str, quota: Quota) -> Resources:
+    """A quota among the manifests has no status, and a snapshot may lack the pods."""
+    if quota not in cluster.used_of_quota:
+        snapshot, counted = cluster.snapshot, Resources()
+        for pod in snapshot.pods_in(namespace):
+            add_to(counted, quota.usage_of_pod(pod.spec))
+        for key, claim in snapshot.claims.items():
+            if key[0] == namespace and key not in snapshot.new_claims:
+                add_to(counted, quota.usage_of_claim(claim, class_name_of(snapshot, claim)))
+        used = {name: max(quota.used.get(name, 0), counted.get(name, 0)) for name in quota.hard}
+        cluster.used_of_quota[quota] = used
+    return cluster.used_of_quota[quota]

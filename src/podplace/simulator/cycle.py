@@ -1,0 +1,169 @@
+"""One scheduling cycle: put a pod through the filters, and pick the node with the best score."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from itertools import chain
+
+from podplace.kube.pod import Pod
+from podplace.kube.resources import ONE, format_quantity
+from podplace.simulator.cluster import Amounts, Cluster, Indexes, as_flags, as_indexes, as_node_set
+from podplace.simulator.filters import volumes
+from podplace.simulator.filters.neighbours import neighbour_filters
+from podplace.simulator.filters.placement import fit_placement
+from podplace.simulator.fit import Filter, Fit, Rejection, without
+from podplace.simulator.nodes import NodeSet, first_index
+from podplace.simulator.scores import Score, relative_scores, resource_score
+
+
+def cycle_for(cluster: Cluster, pod: Pod) -> "Cycle":
+    """Replicas come one after another, so the last pod's cycle is kept up to date for the next."""
+    last = cluster.observer
+    if not (isinstance(last, Cycle) and last.serves(pod)):
+        last = cluster.observer = Cycle(cluster, pod)
+    return last
+
+
+class Cycle:
+    """For the pods that differ from `pod` only in their claims, or in a DaemonSet's one node."""
+
+    def __init__(self, cluster: Cluster, pod: Pod) -> None:
+        self._cluster, self._pod, self._spec = cluster, pod, pod.spec
+        self._placement = fit_placement(cluster.nodes, pod.spec)
+        self._eligible = self._placement.nodes & cluster.present
+        self._filters = neighbour_filters(cluster, pod)
+        self._ranking: _Ranking | None = None
+        self.victims_on: dict[int, list[Pod]] = {}
+        """What preemption last found on each node that has not changed since."""
+
+    def serves(self, pod: Pod) -> bool:
+        own = self._pod
+        return pod.spec is own.spec and (pod.labels, pod.owner, pod.namespace) == (
+            own.labels,
+            own.owner,
+            own.namespace,
+        )
+
+    def change(self, pod: Pod, index: int, sign: int) -> None:
+        for each in self._filters:
+            each.change(pod, index, sign)
+        if self._ranking:
+            self._ranking.change(pod, index, sign)
+        if self.victims_on:
+            self.victims_on.pop(index, None)
+
+    def eligible(self, pod: Pod) -> NodeSet:
+        """Where its placement alone lets it go."""
+        if pod.only_node:
+            return self._eligible & self._cluster.nodes.named([pod.only_node])
+        return self._eligible
+
+    def _unblocked(self, pod: Pod) -> NodeSet:
+        """Where nothing but resources could stand in its way."""
+        nodes = self.eligible(pod)
+        for each in self._filters:
+            if blocked := each.blocked():
+                nodes &= ~blocked
+        return without(nodes, volumes.reject(self._cluster, pod)) if pod.claims else nodes
+
+    def fits(self, pod: Pod, index: int) -> bool:
+        return _has_room(self._cluster, pod, index) and bool(self._unblocked(pod) >> index & 1)
+
+    def feasible(self, pod: Pod) -> NodeSet:
+        return without(self._unblocked(pod), self._short_of_resources())
+
+    def best(self, pod: Pod) -> int | None:
+        """Of equal scores, the first node by name wins. Only `grow` puts pods on unsized nodes."""
+        unsized = self._cluster.unsized
+        if not (nodes := self._unblocked(pod) & ~unsized):
+            return None
+        if nodes.bit_count() == 1:
+            return index if _has_room(self._cluster, pod, index := first_index(nodes)) else None
+        self._ranking = self._ranking or _Ranking(self._cluster, pod, self._eligible & ~unsized)
+        return self._ranking.best(nodes)
+
+    def fit(self, pod: Pod) -> Fit:
+        """Unlike the scheduler, this does not stop at a node's first failure."""
+        eligible, nodes = self.eligible(pod), self._cluster.nodes
+        others = chain(
+            self._short_of_resources(),
+            *(each.rejections() for each in self._filters),
+            volumes.reject(self._cluster, pod),
+        )
+        rejections = tuple(each for each in others if each.nodes)
+        if pod.only_node and pod.only_node not in nodes.index_of:
+            rejections += (Rejection(Filter.NODE_NAME, nodes.all, f"it is for {pod.only_node}"),)
+        return Fit(without(eligible, rejections), eligible, self._placement.rejections + rejections)
+
+    def _short_of_resources(self) -> Iterator[Rejection]:
+        for name, request in self._spec.requests.items():
+            if not (short := as_node_set(self._cluster.free(name) < float(request))):
+                continue
+            if name == "pods":
+                yield Rejection(Filter.RESOURCES, short, "the node is at its limit of pods", name)
+                continue
+            allocatable = self._cluster.allocatable(name)
+            too_small = short & as_node_set(allocatable < float(request))
+            lacking = too_small and as_node_set(allocatable < (1 if name == "cpu" else ONE))
+            asks = f"requests {format_quantity(name, request)} {name}"
+            reasons = (
+                (lacking, f"{asks}, and the node has none"),
+                (too_small & ~lacking, f"{asks}, more than the node has in all"),
+                (short & ~too_small, f"{asks}, more than the node has free"),
+            )
+            yield from (Rejection(Filter.RESOURCES, n, text, name) for n, text in reasons if n)
+
+
+def _has_room(cluster: Cluster, pod: Pod, index: int) -> bool:
+    for name, request in pod.spec.requests.items():
+        if cluster.free(name).item(index) < request:
+            return False
+    return True
+
+
+class _Ranking:
+    """The scores of the `eligible` nodes. After a binding, only that node is scored again."""
+
+    def __init__(self, cluster: Cluster, pod: Pod, eligible: NodeSet) -> None:
+        self._cluster, self._pod, self._eligible = cluster, pod, eligible
+        self._indexes = as_indexes(eligible)
+        self._scores: Amounts = resource_score(cluster, pod.spec, self._indexes)
+        for name, request in pod.spec.requests.items():
+            self._scores[cluster.free(name).take(self._indexes) < float(request)] = -1.0
+        self._relative: list[Score] = relative_scores(cluster, pod)
+        self._changed: list[int] = []
+        self._feasible: tuple[NodeSet, Indexes, Indexes] | None = None
+
+    def change(self, pod: Pod, index: int, sign: int) -> None:
+        if self._eligible >> index & 1:
+            self._changed.append(index)
+        for each in self._relative:
+            each.change(pod, index, sign)
+
+    def best(self, unblocked: NodeSet) -> int | None:
+        self._score_changed_nodes()
+        if not self._relative and unblocked == self._eligible:
+            position = self._scores.argmax()
+            return self._indexes.item(position) if self._scores[position] >= 0 else None
+        if not self._feasible or self._feasible[0] != unblocked:
+            flags = self._scores >= 0
+            if unblocked != self._eligible:
+                flags &= as_flags(unblocked, len(self._cluster.nodes)).take(self._indexes)
+            positions = flags.nonzero()[0]
+            self._feasible = unblocked, positions, self._indexes.take(positions)
+        _, positions, feasible = self._feasible
+        if not len(feasible):
+            return None
+        totals = self._scores.take(positions)
+        for each in self._relative:
+            totals += each.of(feasible)
+        return feasible.item(totals.argmax())
+
+    def _score_changed_nodes(self) -> None:
+        for index in dict.fromkeys(self._changed):
+            position = bisect_left(self._indexes.data, index)
+            has_room = _has_room(self._cluster, self._pod, index)
+            if has_room != (self._scores.item(position) >= 0):
+                self._feasible = None
+            score = resource_score(self._cluster, self._pod.spec, index) if has_room else -1.0
+            self._scores[position] = score
+        self._changed.clear()

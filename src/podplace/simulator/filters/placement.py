@@ -1,0 +1,100 @@
+"""The filters that look at a node alone: its name, its cordon, its taints and its labels."""
+
+from collections.abc import Iterator
+from itertools import chain
+from typing import Final
+
+from podplace.kube.keys import CORDON_TAINT
+from podplace.kube.pod_spec import PodSpec
+from podplace.kube.requirements import NodeRequirements
+from podplace.kube.terms import NEVER, Expression
+from podplace.kube.tolerations import Taint, Toleration, is_tolerated
+from podplace.simulator.fit import Filter, Fit, Rejection, without
+from podplace.simulator.nodes import Nodes, NodeSet
+
+_CORDON: Final = Taint(CORDON_TAINT, "", "NoSchedule")
+
+# A label with more values, such as the hostname, would give each node a reason of its own.
+_MAX_VALUES_NAMED: Final = 32
+
+
+def fit_placement(nodes: Nodes, spec: PodSpec) -> Fit:
+    """Pods with one placement share the work."""
+    return nodes.remember(_fit, spec.node_name, spec.requirements, spec.tolerations)
+
+
+def _fit(
+    nodes: Nodes, name: str, requirements: NodeRequirements, tolerations: tuple[Toleration, ...]
+) -> Fit:
+    every = chain(
+        _reject_by_name(nodes, name),
+        _reject_by_labels(nodes, requirements),
+        _reject_by_taints(nodes, tolerations, is_bound=bool(name)),
+    )
+    rejections = tuple(rejection for rejection in every if rejection.nodes)
+    eligible = without(nodes.all, rejections)
+    return Fit(eligible, eligible, rejections)
+
+
+def _reject_by_name(nodes: Nodes, name: str) -> Iterator[Rejection]:
+    if name:
+        others = nodes.all & ~nodes.named([name])
+        yield Rejection(Filter.NODE_NAME, others, f"nodeName is {name}", name)
+
+
+def _reject_by_taints(
+    nodes: Nodes, tolerations: tuple[Toleration, ...], is_bound: bool
+) -> Iterator[Rejection]:
+    """A pod that is bound by `nodeName` gets past NoSchedule; the kubelet enforces NoExecute."""
+    for taint, tainted in nodes.tainted.items():
+        if (is_bound and taint.effect != "NoExecute") or is_tolerated(taint, tolerations):
+            continue
+        if taint == _CORDON:
+            tainted &= ~nodes.cordoned  # The cordon is the reason, and is given once.
+        yield Rejection(Filter.TAINT, tainted, describe_taint(taint, tolerations), taint.key)
+    if not is_bound and not is_tolerated(_CORDON, tolerations):
+        yield Rejection(Filter.CORDON, nodes.cordoned, "the node is cordoned", CORDON_TAINT)
+
+
+def describe_taint(taint: Taint, tolerations: tuple[Toleration, ...]) -> str:
+    near = ", ".join(dict.fromkeys(str(each) for each in tolerations if each.key == taint.key))
+    hint = f" (it tolerates {near})" if near and not taint.key.startswith("node.") else ""
+    return f"taint {taint} is not tolerated{hint}"
+
+
+def _reject_by_labels(nodes: Nodes, requirements: NodeRequirements) -> Iterator[Rejection]:
+    for expression in requirements.selector:
+        yield from _failing(nodes, nodes.all, "nodeSelector", expression)
+    if (terms := requirements.terms) is None:
+        return
+    rejected = nodes.all & ~nodes.satisfying(NodeRequirements((), terms))
+    if not terms:
+        yield Rejection(Filter.NODE_AFFINITY, rejected, "required node affinity has no terms")
+        return
+    shared = set(terms[0]).intersection(*terms)
+    for expression in dict.fromkeys(each for each in terms[0] if each in shared):
+        yield from _failing(nodes, rejected, "node affinity", expression)
+    # Where what the terms have in common is the only obstacle, the rest is no reason.
+    rest = tuple(tuple(each for each in term if each not in shared) for term in terms)
+    rejected &= ~nodes.satisfying(NodeRequirements((), rest))
+    for number, term in enumerate(rest, start=1):
+        for expression in term:
+            yield from _failing(nodes, rejected, f"node affinity term {number}", expression)
+
+
+def _failing(
+    nodes: Nodes, among: NodeSet, source: str, expression: Expression
+) -> Iterator[Rejection]:
+    failing = among & ~nodes.matching(expression)
+    key, needs = expression.key, f"{source} needs {expression}"
+    if expression == NEVER:
+        yield Rejection(Filter.NODE_AFFINITY, failing, f"{source} is empty, and so matches no node")
+    elif expression.is_field or len(nodes.domains(key)) > _MAX_VALUES_NAMED:
+        yield Rejection(Filter.NODE_AFFINITY, failing, needs, key, expression)
+    else:
+        for value, domain in sorted(nodes.domains(key).items()):
+            message = f"{needs}, but the node has {key}={value}"
+            yield Rejection(Filter.NODE_AFFINITY, failing & domain, message, key, expression)
+        unlabelled = failing & ~nodes.labelled(key)
+        message = f"{needs}, but the node has no such label"
+        yield Rejection(Filter.NODE_AFFINITY, unlabelled, message, key, expression)

@@ -1,1 +1,0 @@
-"""One module for each of kube-scheduler's filters, as of Kubernetes 1.34."""

@@ -1,0 +1,70 @@
+"""A live cluster as a snapshot, a page at a time."""
+
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Final
+
+import msgspec
+
+from podplace.kube.objects import name_of
+from podplace.results import InputError, count_of, join_words
+from podplace.simulator.snapshot import SNAPSHOT_KINDS, Snapshot
+from podplace.sources.cluster import ApiError, Client, ClusterError, Resource, resources
+
+UNFINISHED: Final = "status.phase!=Succeeded,status.phase!=Failed"
+"""A field selector for the pods that hold a place on a node, or want one."""
+
+_NEEDED: Final = ("Pod", "Node")
+
+
+async def read_snapshot(
+    client: Client,
+    namespace: str | None = None,
+    progress: Callable[[int, int | None], None] | None = None,
+) -> Snapshot:
+    """With a `namespace`, others' pods are not read, so it says little about free room.
+
+    Pods come first, so that the owners and nodes that they name are not too new to be listed.
+    """
+    snapshot, refused = Snapshot(), []
+    for kind, api_version in SNAPSHOT_KINDS.items():
+        try:
+            if resource := await client.discover(api_version, kind):
+                scope = None if kind == "DaemonSet" else namespace
+                await _read(client, snapshot, resource, scope, progress if kind == "Pod" else None)
+        except ApiError as error:
+            if kind in _NEEDED or error.status != HTTPStatus.FORBIDDEN:
+                raise
+            refused.append(kind)
+    if snapshot.is_empty:
+        raise ClusterError(f"{client.server} has no nodes, so there is nothing to judge by")
+    if refused:
+        snapshot.unchecked.append(f"every {join_words(refused)}, which you may not list")
+    if namespace:
+        snapshot.unchecked.append(f"the room that pods outside namespace {namespace} take")
+    if lost := snapshot.pods_on_unknown_nodes():
+        snapshot.unchecked.append(f"{count_of(len(lost), 'pod')} on nodes that no longer exist")
+    return snapshot
+
+
+async def _read(
+    client: Client,
+    snapshot: Snapshot,
+    resource: Resource,
+    namespace: str | None,
+    progress: Callable[[int, int | None], None] | None,
+) -> None:
+    # With a selector the API server does not say how many remain, so that is asked apart.
+    total, read = await client.count(resource, namespace) if progress else None, 0
+    selector = UNFINISHED if resource == resources.PODS else None
+    async for page in client.pages(resource, namespace, fieldSelector=selector):
+        for text in page.items or ():
+            try:
+                snapshot.add(resource.kind, text)
+            except InputError as error:
+                name = name_of(msgspec.json.decode(text))
+                raise ClusterError(f"{resource.kind} {name} cannot be read: {error}") from None
+        read += len(page.items or ())
+        if progress:
+            progress(read, total)
+    snapshot.listed.add(resource.kind)
