@@ -71,7 +71,7 @@ def test_check_agrees_with_the_scheduler(new_control_plane, extender):
             probes = [generated.probe(f"probe-{n}") for n in range(PODS_PER_CLUSTER)]
             stored, expected = scheduled(cluster, extender, generated, probes)
             snapshot = [*stored, *cluster.api.list("v1", "Namespace")]
-            results = podplace.check(probes, snapshot).workloads
+            results = podplace.check(probes, snapshot, alone=True).workloads
             for probe, result, nodes in zip(probes, results, expected, strict=True):
                 if any("not running yet" in text for text in result.unchecked):
                     [result] = podplace.check([probe], snapshot).workloads
