@@ -2,8 +2,8 @@ import pytest
 import yaml
 
 from podplace import load_policies, place
-from tests.support.cli import as_yaml, podplace
-from tests.support.objects import expression, pod_spec_of, policy, required, workload
+from tests.support.cli import as_yaml, podplace, write_yaml
+from tests.support.objects import REQUIRED, expression, pod_spec_of, policy, required, workload
 
 TOLERATION = {"key": "al", "operator": "Exists", "effect": "NoExecute"}
 IN_AL = required([expression("pool", "In", "al")])
@@ -35,6 +35,8 @@ def test_assemblyline_values():
         "affinity": required(selector["label"]),
         "tolerations": [TOLERATION | {"tolerationSeconds": 5}],
     }
+    updater = placement("Job", labels={"section": "service", "component": "update-script"})
+    assert updater == placement(labels={"section": "service"})
     assert "kibana.nodeSelector is not carried over" in notes
 
 
@@ -61,10 +63,74 @@ def test_export_to_assemblyline_and_back():
     }
 
 
+def exported(*flags, **spec):
+    result = podplace("export", "--to=assemblyline", "-p-", *flags, stdin=as_yaml(policy(**spec)))
+    assert result.exit_code == 0, result.stderr
+    return yaml.safe_load(result.stdout), result.stderr
+
+
+def test_the_scaler_gets_nothing_that_its_config_model_refuses():
+    timed = {"key": "al", "operator": "Equal", "value": "", "effect": "NoExecute"}
+    values, notes = exported(
+        nodeSelector={"infra": ""},
+        affinity=required([expression("spot", "NotIn", "")]),
+        tolerations=[timed | {"tolerationSeconds": -1}],
+    )
+    settings = values["configuration"]["core"]["scaler"]
+    assert settings["linux_node_selector"]["label"] == [
+        {"key": "spot", "operator": "DoesNotExist", "values": []},
+        {"key": "infra", "operator": "Exists", "values": []},
+    ]
+    assert settings["service_defaults"]["tolerations"] == [
+        {"key": "al", "operator": "Equal", "effect": "NoExecute", "toleration_seconds": 0}
+    ]
+    assert "any value of infra" in notes
+
+
+def test_export_keeps_the_entries_of_the_users_own_values(tmp_path):
+    mine, disk = {"key": "mine", "operator": "Exists"}, expression("disk", "In", "ssd")
+    own = scaler(linux_node_selector={"label": [disk]}, service_defaults={"tolerations": [mine]})
+    files = (
+        f"--values={write_yaml(tmp_path / 'a.yaml', own)}",
+        f"--values={write_yaml(tmp_path / 'b.yaml', required([disk]) | {'tolerations': [mine]})}",
+    )
+    both = [disk, expression("pool", "In", "al")]
+    values, notes = exported(*files, nodeSelector={"pool": "al"}, tolerations=[TOLERATION])
+    assert values == required(both) | {"tolerations": [mine, TOLERATION]} | scaler(
+        linux_node_selector={"label": both}, service_defaults={"tolerations": [mine, TOLERATION]}
+    )
+    assert "with -f" not in notes and "with -f" in exported(pool="a=b")[1]
+    values, _ = exported(*files, remove={"nodeLabels": ["disk"], "tolerations": ["mine"]})
+    assert values == {"nodeAffinity": {REQUIRED: None}, "tolerations": []} | scaler(
+        linux_node_selector={"label": []}, service_defaults={"tolerations": []}
+    )
+
+
+def test_a_policy_that_parts_the_updaters_jobs_from_the_services_is_pointed_out():
+    services = {"match": {"podSelector": {"matchLabels": {"section": "service"}}}, "pool": "a=c"}
+    _, notes = exported(pool="a=b", overrides=[{"match": {"kinds": ["Job"]}}, services])
+    assert "the updater's Jobs get the service pods' placement" in notes
+
+
+def test_placement_at_the_top_of_any_charts_values():
+    values = {"nodeSelector": {"a": "b"}, "tolerations": as_yaml([TOLERATION])}
+    others = {"configuration": {"backups": 1}, "affinity": "{{ include 'apart' . }}"}
+    placement, notes = imported(values | others)
+    assert placement() == placement(labels={"section": "service"})
+    assert placement() == {"nodeSelector": {"a": "b"}, "tolerations": [TOLERATION]}
+    assert "affinity is not carried over" in notes
+    placement, notes = imported(
+        {"global": {"nodeSelector": {"c": "d"}}, "nodeSelector": {"a": "b"}}
+    )
+    assert placement() == {"nodeSelector": {"c": "d"}}
+    assert "note: nodeSelector is not carried over" in notes
+
+
 @pytest.mark.parametrize(
     ("target", "spec", "message"),
     [
         ("assemblyline", {"presets": ["control-plane"]}, "takes one term"),
+        ("assemblyline", {"requiredNodeLabels": {"a": ["", "b"]}}, "refuses the empty value"),
         ("assemblyline", {"pool": "a=b", "match": {"names": ["ui"]}}, "tells workloads apart"),
         ("admission-policy", {"pool": "a=b", "mode": "Warn"}, "mode: policy policy has Warn"),
         ("admission-policy", {"nodeSelector": {f"k{n}": "v" for n in range(17)}}, "17 required"),

@@ -1,3 +1,5 @@
+import random
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -89,3 +91,32 @@ def test_bad_input(program, tmp_path):
     ):
         result = podplace("values", *arguments, POOL)
         assert (result.exit_code, result.stdout) == (2, "") and message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("values.yaml", b"a: b\n", "is not a chart: give the folder that holds Chart.yaml"),
+        ("empty.tgz", b"", "is not a chart"),
+        ("cut.tgz", None, "is a damaged or incomplete archive"),
+    ],
+)
+def test_a_file_that_is_no_chart_is_called_so(tmp_path, name, content, message):
+    if content is None:
+        (tmp_path / "big").write_bytes(random.Random(1).randbytes(100_000))
+        with tarfile.open(tmp_path / name, "w:gz") as archive:
+            archive.add(tmp_path / "big", "chart/big")
+        content = (tmp_path / name).read_bytes()[:50_000]
+    (tmp_path / name).write_bytes(content)
+    result = podplace("values", tmp_path / name, POOL)
+    assert result.exit_code == 2 and message in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+
+
+def test_a_folder_that_is_no_chart_is_called_so(tmp_path):
+    assert "there is no such file or folder" in podplace("values", tmp_path / "a", POOL).stderr
+    assert f"did you mean {CHART}?" in podplace("values", CHART.parent, POOL).stderr
+    (tmp_path / "Chart.yaml").write_text("name: [")
+    assert "cannot be read as a chart: Chart.yaml:" in podplace("values", tmp_path, POOL).stderr
+    (tmp_path / "LICENSE").symlink_to("gone")
+    assert "LICENSE is a link that leads nowhere" in podplace("values", tmp_path, POOL).stderr

@@ -6,8 +6,8 @@ from typing import Any, Final
 
 from podplace.dialects import Imported
 from podplace.dialects.assemblyline import import_assemblyline, is_assemblyline
-from podplace.documents import Document
-from podplace.edits import value_at
+from podplace.documents import Document, load_value
+from podplace.edits import value_at, with_value
 from podplace.kinds.adapter import shipped_adapters
 from podplace.kinds.components import components_of
 from podplace.kube.keys import PLACEMENT_FIELDS
@@ -18,7 +18,11 @@ from podplace.policy.namespace_annotations import fence, misspellings, read_anno
 from podplace.policy.policy import read_policy
 from podplace.results import FieldPath, InputError, Object, PodplaceError, Problem, format_path
 
-_GLOBALS: Final = {"nodeSelectors": "requiredNodeLabels"} | {f: f for f in PLACEMENT_FIELDS}
+_VALUES_FIELDS: Final[dict[FieldPath, FieldPath]] = {
+    ("global", "nodeSelectors"): ("requiredNodeLabels",),
+    **{(*at, field): (field,) for at in (("global",), ()) for field in PLACEMENT_FIELDS},
+    ("nodeAffinity",): ("affinity", "nodeAffinity"),
+}
 _PLACEMENT_KEY: Final = re.compile(
     r"(node_?selectors?|tolerations|affinity|spread_?constraints)$", re.I
 )
@@ -43,8 +47,8 @@ def import_policies(
                 raise error.located(document.locate, at) from None
     if not policies:
         raise PodplaceError(
-            "there is no placement to import. podplace reads Assemblyline values, Helm's "
-            "global.nodeSelectors and global.tolerations, KnativeServing, KnativeEventing, AWX, "
+            "there is no placement to import. podplace reads Assemblyline values, Helm values "
+            "with placement at the top or under global, KnativeServing, KnativeEventing, AWX, "
             "and Namespaces with a node-selector or tolerations annotation"
         )
     return list(policies.values()), list(dict.fromkeys(notes))
@@ -55,7 +59,7 @@ def _import(obj: Any, default_namespace: str | None) -> Iterator[tuple[Object, l
         return
     namespace = default_namespace
     if "kind" not in obj:
-        imported = import_assemblyline(obj) if is_assemblyline(obj) else _import_globals(obj)
+        imported = import_assemblyline(obj) if is_assemblyline(obj) else _import_values(obj)
         left = (format_path(path) for path in _placement_paths(obj, (), imported.carried))
         notes = [*imported.notes, *(f"{path} is not carried over" for path in left)]
     else:
@@ -81,10 +85,23 @@ def _import(obj: Any, default_namespace: str | None) -> Iterator[tuple[Object, l
         yield _validated(name, spec), notes
 
 
-def _import_globals(values: Object) -> Imported:
-    given = {key: value_at(values, ("global", key)) for key in _GLOBALS}
-    spec = {_GLOBALS[key]: value for key, value in given.items() if value}
-    return Imported({"global": spec}, (), [("global", key) for key in _GLOBALS])
+def _import_values(values: Object) -> Imported:
+    """The fields at the top, as `helm create` lays them out, and those under `global`."""
+    spec: Object = {}
+    carried: list[FieldPath] = []
+    for path, field in _VALUES_FIELDS.items():
+        if (value := value_at(values, path)) and isinstance(value, str):
+            if "{{" in value:
+                continue
+            value = load_value(value, format_path(path))
+        # A second value for one field is for other workloads, and is named as not carried over.
+        if value and value_at(spec, field) in (None, value):
+            spec = with_value(spec, field, value)
+            carried.append(path)
+    if all(path[0] == "global" for path in carried):
+        return Imported({"global": spec}, (), carried)
+    note = "the policy also covers the chart's hooks and subcharts, which these values may not have"
+    return Imported({"values": spec}, [note], carried)
 
 
 def _placement_paths(
@@ -95,8 +112,15 @@ def _placement_paths(
     for key, each in value.items() if isinstance(value, dict) else ():
         if not _PLACEMENT_KEY.search(key):
             yield from _placement_paths(each, (*at, key), carried)
-        elif each and isinstance(each, dict | list) and (*at, key) not in carried:
+        elif _is_placement(each) and (*at, key) not in carried:
             yield (*at, key)
+
+
+def _is_placement(value: Any) -> bool:
+    """Text may be YAML or a template, and not a choice such as `antiAffinity: soft`."""
+    if isinstance(value, str):
+        return ":" in value or "{{" in value
+    return bool(value) and isinstance(value, dict | list)
 
 
 def _validated(name: str, spec: Object) -> Object:
@@ -134,7 +158,11 @@ def _import_awx(obj: Object, name: str) -> Imported:
         "": (name,),
     }
     components = components_of(obj, "spec", adapter.pods, None)
-    placements = {names[each.workload.component or ""]: each.workload.spec for each in components}
+    placements = {
+        names[each.workload.component or ""]: each.workload.spec
+        for each in components
+        if each.slots
+    }
     return Imported({name: _by_workload(placements)})
 
 

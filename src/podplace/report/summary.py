@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from podplace.results import Severity, count_of
 from podplace.writeback.manifests import Placed, PlacedInventory
 
-_LABELS = {Severity.NOTE: "note", Severity.WARNING: "warning", Severity.DENIAL: "denied"}
+LABELS = {Severity.NOTE: "note", Severity.WARNING: "warning", Severity.DENIAL: "denied"}
 _IMMUTABLE_KINDS = ("Job", "Pod")
 
 
 def finding_lines(placing: PlacedInventory, notes: bool = True) -> Iterator[str]:
     lines = (
-        f"{_LABELS[finding.severity]}: {manifest.locate(('kind',))}: {manifest}: {finding.message}"
+        f"{LABELS[finding.severity]}: {manifest.locate(('kind',))}: {manifest}: {finding.message}"
         for manifest, finding in placing.findings()
         if notes or finding.severity is not Severity.NOTE
     )

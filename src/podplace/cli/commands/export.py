@@ -3,8 +3,14 @@ import re
 import click
 
 from podplace.cli.console import tell, write
-from podplace.cli.options import PolicyOptions, namespace_option, policy_options, valid_namespace
-from podplace.documents import to_yaml
+from podplace.cli.options import (
+    PolicyOptions,
+    namespace_option,
+    policy_options,
+    read_inputs,
+    valid_namespace,
+)
+from podplace.documents import parse, to_yaml
 
 
 def _minor_version(_: click.Context, __: click.Parameter, text: str) -> int:
@@ -19,6 +25,14 @@ def _minor_version(_: click.Context, __: click.Parameter, text: str) -> int:
 )
 @policy_options
 @namespace_option
+@click.option(
+    "-f",
+    "--values",
+    "files",
+    multiple=True,
+    metavar="FILE",
+    help="Your Assemblyline values, whose own placement is kept. Repeatable, as for Helm.",
+)
 @click.option(
     "--kube-version",
     "minor_version",
@@ -46,6 +60,7 @@ def command(
     target: str,
     policy: PolicyOptions,
     namespace: str | None,
+    files: tuple[str, ...],
     minor_version: int,
     name: str,
     system_namespaces: tuple[str, ...],
@@ -55,13 +70,19 @@ def command(
     \b
     Examples:
       podplace export --to admission-policy -p policy.yaml --kube-version 1.36 | kubectl apply -f -
-      podplace export --to assemblyline --pool dedicated=al > placement.yaml
+      podplace export --to assemblyline -f values.yaml --pool dedicated=al > placement.yaml
     """
+    if files and target != "assemblyline":
+        raise click.UsageError("-f is for --to assemblyline; the policy is given with -p")
     policies = policy.load(namespace)
     if target == "assemblyline":
-        from podplace.dialects.assemblyline import export_assemblyline
+        from podplace.dialects.assemblyline import export_assemblyline, read_own_values
 
-        values, notes = export_assemblyline(policies, namespace)
+        documents = (
+            [each for source in read_inputs(files) for each in parse(source)] if files else []
+        )
+        own = read_own_values(documents) if files else None
+        values, notes = export_assemblyline(policies, namespace, own)
         write(to_yaml(values))
         tell(*(f"note: {note}" for note in notes))
     else:

@@ -12,7 +12,7 @@ from podplace.documents import parse, to_yaml
 def command(paths: tuple[str, ...], namespace: str | None) -> None:
     """Turn another tool's placement settings into a policy.
 
-    It reads Assemblyline values, Helm values with global.nodeSelectors or global.tolerations,
+    It reads Assemblyline values, Helm values with placement at the top or under global,
     KnativeServing, KnativeEventing and AWX resources, and annotated Namespaces.
 
     \b

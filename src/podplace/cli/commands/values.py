@@ -1,7 +1,7 @@
 import itertools
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import click
@@ -16,11 +16,12 @@ from podplace.cli.options import (
 )
 from podplace.documents import load_objects, to_yaml
 from podplace.edits import diff
-from podplace.report.summary import finding_lines
-from podplace.results import Object, count_of, format_path
+from podplace.report.summary import LABELS, finding_lines
+from podplace.results import Object, Severity, count_of, format_path, join_words
 from podplace.sources.inventory import Kinds
+from podplace.writeback.values.choice import Miss
 from podplace.writeback.values.helm import Helm, Release
-from podplace.writeback.values.solver import Solver
+from podplace.writeback.values.solver import Solution, Solver
 
 _HEADER = "# Written by `podplace values`. Pass it to Helm after your own values files.\n"
 _TEMPLATE_FLAGS = ("set", "set-string", "set-json", "kube-version", "api-versions")
@@ -31,7 +32,7 @@ _PULL_FLAGS = ("version", "repo")
 @click.argument("chart")
 @policy_options
 @namespace_option
-@click.option("--release", default="release-name", metavar="NAME", help="The release's name.")
+@click.option("--release", metavar="NAME", help="The release's name, which selectors often hold.")
 @click.option("-f", "--values", "files", multiple=True, metavar="FILE", help="As for Helm.")
 @click.option("--set", multiple=True, metavar="KEY=VALUE", help="As for Helm.")
 @click.option("--set-string", multiple=True, metavar="KEY=VALUE", help="As for Helm.")
@@ -53,7 +54,7 @@ def command(
     chart: str,
     policy: PolicyOptions,
     namespace: str | None,
-    release: str,
+    release: str | None,
     files: tuple[str, ...],
     helm: str,
     kinds: Kinds,
@@ -90,17 +91,21 @@ def command(
     with tempfile.TemporaryDirectory() as scratch:
         solver = Solver(Helm(given, Path(scratch), on_render), policies, namespace, kinds)
         tell(*finding_lines(solver.placing, notes=False))
-        if solver.placing.is_refused():
+        at_run_time = solver.runtime.findings
+        tell(*(f"{LABELS[f.severity]}: {pods}: {f.message}" for pods, f in at_run_time))
+        if solver.placing.is_refused() or any(
+            f.severity is Severity.DENIAL for _, f in at_run_time
+        ):
             tell("nothing was written, since a workload was denied")
             sys.exit(FOUND_SOMETHING)
         solution = solver.solve()
-    tell(*(f"warning: {text}" for text in (*solution.unreached, *solution.warnings)))
+    tell(*(f"note: {text}" for text in solver.runtime.notes if not quiet))
+    tell(*(f"warning: {text}" for text in (*_miss_lines(solution.unreached), *solution.warnings)))
+    tell(*(f"warning: not examined: {text}" for text in solution.unexamined))
     if not quiet:
-        reached = solution.covered - len(solution.unreached)
-        total = count_of(solution.covered, "workload")
-        rest = "; `podplace render` or the webhook reaches the rest" if solution.unreached else ""
-        tell(f"reached {reached} of {total} with {count_of(solution.keys, 'key')}{rest}")
-    if strict and (solution.unreached or solver.placing.is_refused(strict)):
+        tell(_summary(solution, len(solver.placing.out_of_reach)))
+    is_in_conflict = any(finding.code == "conflict-kept" for _, finding in at_run_time)
+    if strict and (solution.unreached or is_in_conflict or solver.placing.is_refused(strict)):
         tell("nothing was written, since --strict is set")
         sys.exit(FOUND_SOMETHING)
     if saved is None:
@@ -108,6 +113,29 @@ def command(
     elif old != solution.values:
         tell(*(f"{saved} is stale: {line}" for line in _differences(old, solution.values)))
         sys.exit(FOUND_SOMETHING)
+
+
+def _miss_lines(misses: Sequence[Miss]) -> Iterator[str]:
+    """One for all the workloads that miss the same for the same reason."""
+    alike: dict[Miss, list[str]] = {}
+    for miss in misses:
+        alike.setdefault(miss._replace(workload=""), []).append(miss.workload)
+    for miss, names in alike.items():
+        state = "placed in part" if miss.is_placed_in_part else "not placed"
+        whom = "it its" if len(names) == 1 else "them their"
+        reason = "; ".join([f"no key can give {whom} {join_words(miss.lost, 'or')}", *miss.details])
+        yield f"{join_words(names)}: {state}: {reason}"
+
+
+def _summary(solution: Solution, out_of_reach: int) -> str:
+    """`out_of_reach` counts the objects that make pods, and hold no workload that could be read."""
+    reached, total = solution.covered - len(solution.unreached), solution.covered + out_of_reach
+    line = (
+        f"reached {reached} of {count_of(total, 'workload')} with {count_of(solution.keys, 'key')}"
+    )
+    if in_part := sum(miss.is_placed_in_part for miss in solution.unreached):
+        line += f", and {in_part} more in part"
+    return line + ("; the webhook reaches the rest" if reached < total else "")
 
 
 def _differences(old: object, new: Object) -> list[str]:

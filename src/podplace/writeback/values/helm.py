@@ -1,26 +1,30 @@
 """Run Helm on a private copy of a chart."""
 
 import json
-import shutil
 import subprocess
-import tarfile
 from base64 import b64decode
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Final
+from typing import Final, NamedTuple
 
 from msgspec import Struct
 
 from podplace.documents import Document, Source, parse
-from podplace.results import Object, PodplaceError
+from podplace.results import InputError, Object, PodplaceError
+from podplace.writeback.values.chart import ChartFiles, copy_chart
 
+DEFAULT_RELEASE: Final = "release-name"
 _TIMEOUT_SECONDS: Final = 300
 _VALUES_KIND: Final = "PodplaceComputedValues"
 _VALUES_TEMPLATE: Final = f"""
 apiVersion: podplace.dev/v1
 kind: {_VALUES_KIND}
-json: {{{{ toJson .Values | b64enc }}}}
+when: WHEN
+json: {{{{ toJson .Values | b64enc | quote }}}}
 """
+# Templates may change the values. Helm runs the deepest first, and then goes by name, backwards.
+# The names have no extension or common word, since .helmignore files have patterns for those.
+_VALUES_FILES: Final = {"first": "podplace/" * 16 + "computed", "last": "0podplacecomputed"}
 
 
 class HelmError(PodplaceError):
@@ -32,71 +36,85 @@ class Release(Struct, frozen=True):
 
     chart: str
     program: str = "helm"
-    name: str = "release-name"
+    name: str | None = None
     namespace: str | None = None
     value_files: Sequence[str] = ()
     flags: Sequence[str] = ()
     pull_flags: Sequence[str] = ()
 
 
+class FirstRender(NamedTuple):
+    """`values` are those that Helm computed, the subcharts' included.
+
+    `late_values` are those after the templates ran, some of which merge defaults into them.
+    """
+
+    documents: list[Document]
+    values: Object
+    late_values: Object
+
+
 class Helm:
     """`on_render` is told what each render is for."""
 
     def __init__(self, release: Release, scratch: Path, on_render: Callable[[str], None]) -> None:
-        self._release, self._scratch, self._on_render = release, scratch, on_render
-        self.chart = self._copy_chart()
+        self.release, self._scratch, self._on_render = release, scratch, on_render
+        self._chart = self._copy_chart()
+        try:
+            self.files = ChartFiles(self._chart)
+        except InputError as error:
+            raise PodplaceError(f"{release.chart} cannot be read as a chart: {error}") from None
 
-    def render_with_values(self) -> tuple[list[Document], Object]:
-        """As the user would, and the values that Helm computed, the subcharts' included."""
-        # With no extension or common word, since .helmignore files have patterns for those.
-        extra = self.chart / "templates" / "podplacecomputed"
-        extra.parent.mkdir(exist_ok=True)
-        extra.write_text(_VALUES_TEMPLATE)
+    def render_with_values(self) -> FirstRender:
+        """As the user would."""
+        extras = {when: self._chart / "templates" / name for when, name in _VALUES_FILES.items()}
+        for when, extra in extras.items():
+            extra.parent.mkdir(parents=True, exist_ok=True)
+            extra.write_text(_VALUES_TEMPLATE.replace("WHEN", when))
         documents = self.render("the chart as it is", {})
-        extra.unlink()
-        dumps = [each for each in documents if each.kind == _VALUES_KIND]
+        for extra in extras.values():
+            extra.unlink()
+        dumps = {
+            each.data["when"]: json.loads(b64decode(each.data["json"]) or "{}")
+            for each in documents
+            if each.kind == _VALUES_KIND
+        }
         if not dumps:
             raise PodplaceError("the chart's .helmignore leaves out templates/, so it has no pods")
-        values = json.loads(b64decode(dumps[0].data["json"]))
-        return [each for each in documents if each.kind != _VALUES_KIND], values
+        own = [each for each in documents if each.kind != _VALUES_KIND]
+        return FirstRender(own, dumps.get("first") or dumps["last"], dumps.get("last", {}))
 
     def render(self, purpose: str, values: Object, is_probe: bool = False) -> list[Document]:
         self._on_render(purpose)
-        release, path = self._release, self._scratch / "values.json"
+        release, path = self.release, self._scratch / "values.json"
         path.write_text(json.dumps(values))
         arguments = [f"--values={each}" for each in (*release.value_files, path)]
-        arguments += [f"--namespace={release.namespace}"] if release.namespace else []
-        arguments += ["--skip-schema-validation"] if is_probe else []
-        output = self._run("template", *arguments, *release.flags, "--", release.name, self.chart)
+        arguments += [f"--namespace={release.namespace or 'default'}", *release.flags]
+        if is_probe or self.files.remote_schemas:  # Helm would download what a schema refers to.
+            arguments.append("--skip-schema-validation")
+        name = release.name or DEFAULT_RELEASE
+        output = self._run("template", *arguments, "--", name, self._chart)
         return parse(Source.from_bytes("<helm template>", output))
 
     def _copy_chart(self) -> Path:
-        given, target = Path(self._release.chart), self._scratch / "chart"
-        try:
-            if given.is_dir() and not (given / "Chart.yaml").exists():
-                raise PodplaceError(f"{given} is not a chart: it has no Chart.yaml")
-            if given.is_dir():
-                ignore = shutil.ignore_patterns(".git")
-                shutil.copytree(
-                    given, target / "copy", ignore=ignore, copy_function=shutil.copyfile
-                )
-                for folder in (target / "copy", target / "copy/templates"):
-                    if folder.exists():
-                        folder.chmod(0o700)  # The original may be read-only.
-            elif given.is_file():
-                with tarfile.open(given) as archive:
-                    archive.extractall(target, filter="data")
-            else:
-                flags = (*self._release.pull_flags, "--untar", f"--untardir={target}")
-                self._run("pull", *flags, "--", self._release.chart)
-        except (OSError, tarfile.TarError) as error:
-            raise PodplaceError(f"{given} cannot be read as a chart: {error}") from None
+        chart, target = self.release.chart, self._scratch / "chart"
+        is_path = chart.startswith((".", "/")) or not ("/" in chart or self.release.pull_flags)
+        if chart and Path(chart).exists():
+            copy_chart(Path(chart), target)
+        elif is_path:
+            raise PodplaceError(f"{chart} is not a chart: there is no such file or folder")
+        else:
+            try:
+                flags = (*self.release.pull_flags, "--untar", f"--untardir={target}")
+                self._run("pull", *flags, "--", chart)
+            except HelmError as error:
+                raise PodplaceError(f"{chart} is no file or folder, and {error}") from None
         if not (found := next(target.glob("*/Chart.yaml"), None)):
-            raise PodplaceError(f"{given} is not a chart: it has no Chart.yaml")
+            raise PodplaceError(f"{chart} is not a chart: it has no Chart.yaml")
         return found.parent
 
     def _run(self, *arguments: str | Path) -> bytes:
-        program = self._release.program
+        program = self.release.program
         try:
             result = subprocess.run(
                 [program, *arguments], capture_output=True, timeout=_TIMEOUT_SECONDS, input=b""
@@ -105,5 +123,5 @@ class Helm:
             raise PodplaceError(f"Helm cannot be run (--helm names it): {error}") from None
         if result.returncode:
             cause = result.stderr.decode(errors="replace").strip()
-            raise HelmError(f"`helm {arguments[0]}` failed on {self._release.chart}: {cause}")
+            raise HelmError(f"`helm {arguments[0]}` failed on {self.release.chart}: {cause}")
         return result.stdout

@@ -1,16 +1,13 @@
 """Values keys that may control placement, and values files that set them."""
 
-import io
 import re
-import tarfile
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 from typing import Any, Final, NamedTuple
 
-from podplace.documents import Source, load_objects, to_yaml
+from podplace.documents import load_value, to_yaml
 from podplace.edits import value_at, with_value
 from podplace.kube.keys import PLACEMENT_FIELDS
-from podplace.results import FieldPath, Object
+from podplace.results import FieldPath, Object, format_path
 
 _FIELDS_BY_NAME: Final = tuple(
     (re.compile(f"{pattern}$", re.I), field)
@@ -27,58 +24,138 @@ _FIELDS_BY_NAME: Final = tuple(
 _SIGNS_OF_A_COMPONENT: Final = frozenset(
     {"image", "podAnnotations", "podLabels", "replicaCount", "replicas", *PLACEMENT_FIELDS}
 )
-_REFERENCE: Final = re.compile(rb"\.Values((?:\)*\.\w+)+)")
 
 
 class Key(NamedTuple):
-    """One that `is_text` holds YAML inside a string. One that `is_guess` is named nowhere."""
+    """One that `is_text` holds YAML inside a string. One that `is_guess` is named nowhere.
+
+    `alongside` are other values that a custom resource needs with it: paths, and YAML for each.
+    """
 
     path: FieldPath
     field: str
     is_text: bool = False
     is_guess: bool = False
+    alongside: tuple[tuple[FieldPath, str], ...] = ()
+
+    def __str__(self) -> str:
+        return format_path(self.path)
 
 
-def known_keys(values: Object, named: Iterable[FieldPath]) -> list[Key]:
-    """Those in the values, and those that the templates name."""
-    paths = [(*at, name) for at, section in _sections(values, ()) for name in section]
-    keys = (_key(values, path) for path in dict.fromkeys([*paths, *named]))
-    return [key for key in keys if key and not any(map(field_named, key.path[:-1]))]
+class Target(NamedTuple):
+    """Where a rendered object keeps a placement field, whether or not it is set."""
+
+    data: Object
+    key: Key
 
 
-def guessed_keys(values: Object, known: Iterable[Key]) -> list[Key]:
-    """For templates that reach a section through a variable, and so never spell out the path."""
-    taken = {key.path for key in known}
-    return [
-        Key((*at, field), field, is_guess=True)
-        for at, section in _sections(values, ())
-        if _SIGNS_OF_A_COMPONENT & section.keys()
-        for field in PLACEMENT_FIELDS
-        if (*at, field) not in taken and field not in section
-    ]
+class ChartValues:
+    """The values that Helm computed, and the paths that the chart names without setting them."""
+
+    def __init__(self, values: Object, named: Iterable[FieldPath], texts: set[FieldPath]) -> None:
+        self._values, self._texts = values, texts
+        self._paths = list(dict.fromkeys([*paths_in(values), *named]))
+
+    def known_keys(self) -> list[Key]:
+        keys = (self._key(path, field) for path in self._paths if (field := field_named(path[-1])))
+        return [key for key in keys if key and not any(map(field_named, key.path[:-1]))]
+
+    def guessed_keys(self) -> list[Key]:
+        """For templates that reach a section through a variable, and never spell out the path."""
+        sections = []
+        for at, section in _sections(self._values, ()):
+            sections += [at] if _SIGNS_OF_A_COMPONENT & section.keys() else []
+            sections += [at, (*at, "pod")] if "containers" in section else []
+        return self._guesses(Key((*at, f), f) for at in sections for f in PLACEMENT_FIELDS)
+
+    def passed_keys(self, targets: Iterable[Target]) -> list[Key]:
+        """For sections that a template copies whole into an object, such as a resource's spec.
+
+        A section may be the source of a part of the object if it has its name or its content.
+        """
+        sections = [(at, section) for at, section in _sections(self._values, ()) if at and section]
+        keys = []
+        for data, key in targets:
+            for depth in range(1, len(key.path)):
+                part, name = value_at(data, key.path[:depth]), key.path[depth - 1]
+                sources = [at for at, section in sections if _is_copied(section, part)]
+                sources += [at for at in self._paths if at[-1] == name and name != "spec"]
+                keys += [
+                    key._replace(
+                        path=at + key.path[depth:],
+                        alongside=tuple((at + p[depth:], v) for p, v in key.alongside if p[depth:]),
+                    )
+                    for at in sources
+                ]
+        return self._guesses(keys)
+
+    def _guesses(self, keys: Iterable[Key]) -> list[Key]:
+        taken = {key.path for key in self.known_keys()}
+        guesses = {}
+        for key in keys:
+            if key.path not in taken and (found := self._key(key.path, key.field)):
+                guesses[key.path] = key._replace(
+                    is_guess=True, is_text=key.is_text or found.is_text
+                )
+        return list(guesses.values())
+
+    def _key(self, path: FieldPath, field: str) -> Key | None:
+        for depth in range(1, len(path)):
+            parent = value_at(self._values, path[:depth])
+            if isinstance(step := path[depth], str):
+                if parent and not isinstance(parent, dict):
+                    return None
+            elif not isinstance(parent, list) or step >= len(parent):
+                return None
+        value = value_at(self._values, path)
+        if isinstance(value, bool):  # Such as `enablePodAntiAffinity`.
+            return None
+        if isinstance(value, str):  # Not a choice such as `podAntiAffinity: soft`.
+            is_yaml = ":" in value or "{{" in value or (not value and field in PLACEMENT_FIELDS)
+            return Key(path, field, is_text=True) if is_yaml else None
+        if value is None or (not value and path in self._texts):
+            return Key(path, field, is_text=path in self._texts)
+        return Key(path, field) if not value or isinstance(value, shape_of(field)) else None
+
+
+def shape_of(field: str) -> type:
+    return list if field in ("tolerations", "topologySpreadConstraints") else dict
 
 
 def field_named(name: str | int) -> str | None:
     return next((field for pattern, field in _FIELDS_BY_NAME if pattern.search(str(name))), None)
 
 
-def values_file(values: Object, settings: Mapping[Key, Any]) -> Object:
-    """The least that Helm, which merges mappings and replaces lists, needs for these settings."""
-    wanted = values
+def paths_in(values: Object) -> list[FieldPath]:
+    return [(*at, name) for at, section in _sections(values, ()) for name in section]
+
+
+def with_settings(values: Object, settings: Mapping[Key, Any]) -> Object:
     for key, value in settings.items():
-        if key.is_text:
+        if key.is_text and not isinstance(value, str):
             value = to_yaml(value) if value else ""
-        wanted = with_value(wanted, key.path, value)
-    difference: Object = _difference(values, wanted)
-    return difference
+        values = with_value(values, key.path, value)
+        for path, text in key.alongside:
+            if value_at(values, path) is None:
+                values = with_value(values, path, load_value(text, "the adapter"))
+    return values
 
 
-def _difference(old: Any, new: Any) -> Any:
+def values_file(old: Any, new: Any) -> Any:
+    """The least that Helm, which merges mappings and replaces lists, needs to get `new`."""
     if not isinstance(old, dict) or not isinstance(new, dict):
         return new
     changed = (key for key in new if key not in old or (old[key] is not new[key] != old[key]))
     removed = dict.fromkeys(key for key in old if key not in new)
-    return {key: _difference(old.get(key), new[key]) for key in changed} | removed
+    return {key: values_file(old.get(key), new[key]) for key in changed} | removed
+
+
+def _is_copied(section: Object, part: Any) -> bool:
+    """Whether at least half of what the section sets is in this part of an object."""
+    if not isinstance(part, dict):
+        return False
+    given = [key for key, value in section.items() if value]
+    return 0 < len(given) <= 2 * sum(part.get(key) == section[key] for key in given)
 
 
 def _sections(value: Any, at: FieldPath) -> Iterator[tuple[FieldPath, Object]]:
@@ -91,58 +168,3 @@ def _sections(value: Any, at: FieldPath) -> Iterator[tuple[FieldPath, Object]]:
     elif isinstance(value, list):
         for index, each in enumerate(value):
             yield from _sections(each, (*at, index))
-
-
-def _key(values: Object, path: FieldPath) -> Key | None:
-    if not (field := field_named(path[-1])):
-        return None
-    for depth in range(1, len(path)):
-        parent = value_at(values, path[:depth])
-        if parent and not isinstance(parent, dict if isinstance(path[depth], str) else list):
-            return None
-    value = value_at(values, path)
-    if isinstance(value, str):  # Not a choice such as `podAntiAffinity: soft`.
-        is_yaml = ":" in value or (not value and field in PLACEMENT_FIELDS)
-        return Key(path, field, is_text=True) if is_yaml else None
-    shape = list if field in ("tolerations", "topologySpreadConstraints") else dict
-    return Key(path, field) if not value or isinstance(value, shape) else None
-
-
-def named_values(chart: Path) -> Iterator[tuple[str, ...]]:
-    """The values that the templates name, as many placement keys are not in values.yaml.
-
-    Paths start at the top chart's values.
-    """
-    paths = (path for path in chart.rglob("*") if path.is_file())
-    return _named({path.relative_to(chart).as_posix(): path.read_bytes() for path in paths}, ())
-
-
-def _named(files: Mapping[str, bytes], prefix: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    subcharts: dict[str, dict[str, bytes]] = {}
-    for name, content in sorted(files.items()):
-        steps = name.split("/", 2)
-        if steps[0] == "templates":
-            for found in dict.fromkeys(_REFERENCE.findall(content)):
-                path = tuple(found.decode().replace(")", "").split(".")[1:])
-                yield path if path[0] == "global" else prefix + path
-        elif steps[0] == "charts" and len(steps) == 3:
-            subcharts.setdefault(steps[1], {})[steps[2]] = content
-        elif steps[0] == "charts" and name.endswith(".tgz"):
-            subcharts[name] = _unpack(content)
-    dependencies = _field(files, "dependencies") or ()
-    for subchart in subcharts.values():
-        own = _field(subchart, "name")
-        aliases = [each.get("alias") or own for each in dependencies if each.get("name") == own]
-        for alias in aliases or [own]:
-            yield from _named(subchart, (*prefix, str(alias)))
-
-
-def _field(files: Mapping[str, bytes], name: str) -> Any:
-    documents = load_objects(Source.from_bytes("Chart.yaml", files.get("Chart.yaml", b"{}")))
-    return documents[0].get(name)
-
-
-def _unpack(archive: bytes) -> dict[str, bytes]:
-    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-        opened = ((member.name, tar.extractfile(member)) for member in tar if member.isfile())
-        return {name.partition("/")[2]: file.read() for name, file in opened if file}

@@ -1,186 +1,308 @@
 """From a chart and policies to the fewest values, confirmed by a render."""
 
+import json
 from collections.abc import Iterator, Mapping
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from podplace.edits import ValuePath, diff, value_at, with_value
 from podplace.kinds.adapter import AFFINITY_PARTS
-from podplace.kinds.fields import Translation, field_in, translate
+from podplace.kinds.fields import field_in
+from podplace.kube.keys import PLACEMENT_FIELDS
+from podplace.kube.spread import spread_key
+from podplace.merge import Outcome
+from podplace.policy.placement import Item
 from podplace.policy.selection import Policies
-from podplace.results import InputError, Object, PodplaceError, format_path, join_words
-from podplace.sources.inventory import Kinds
+from podplace.results import FieldPath, InputError, Object, PodplaceError, format_path, join_words
+from podplace.sources.inventory import Entry, Kinds
 from podplace.writeback.manifests import Placed, place_inventory
-from podplace.writeback.values.helm import Helm, HelmError
-from podplace.writeback.values.keys import Key, guessed_keys, known_keys, named_values, values_file
-from podplace.writeback.values.probes import Prober, Reach, less
+from podplace.writeback.values.choice import SPREAD, Choice, Chooser, Goal, Miss, WorkloadField, say
+from podplace.writeback.values.helm import DEFAULT_RELEASE, Helm, HelmError
+from podplace.writeback.values.keys import (
+    ChartValues,
+    Key,
+    Target,
+    paths_in,
+    values_file,
+    with_settings,
+)
+from podplace.writeback.values.probes import MAX_RENDERS, Prober
 from podplace.writeback.values.renders import (
     Rendering,
     WorkloadId,
     describe_change,
+    describe_document,
     other_changes,
+    selects,
     wrong_fields,
 )
+from podplace.writeback.values.runtime import RuntimeSettings, pod_making_roles
 
-_MAX_ATTEMPTS: Final = 6
-
-WorkloadField = tuple[WorkloadId, str]
-Reaches = Mapping[Key, Mapping[WorkloadId, Reach]]
-
-
-class Goal(NamedTuple):
-    own: Object
-    wanted: Object
-
-
-class Choice(NamedTuple):
-    """`expected` is what each workload gets by the `settings`."""
-
-    settings: dict[Key, Any]
-    expected: dict[WorkloadId, Translation]
-
-
-def _choose(
-    goals: Mapping[WorkloadId, Goal], reach: Reaches, ruled_out: set[WorkloadField]
-) -> Choice:
-    """Where no key can serve a field, the workload does without it, and all is chosen anew."""
-    reach = {key: {w: r for w, r in own.items() if w in goals} for key, own in reach.items()}
-    usable = {(w, key.field) for key, own in reach.items() for w in own} - ruled_out
-    while True:
-        fields: dict[WorkloadId, set[str]] = {workload: set() for workload in goals}
-        for workload, field in usable:
-            if field not in AFFINITY_PARTS or (workload, "affinity") not in usable:
-                fields[workload].add(field)
-        expected = {w: translate(*goal, fields[w]) for w, goal in goals.items()}
-        needs = {
-            (w, field)
-            for w, own in fields.items()
-            for field in own
-            if field_in(expected[w].spec, field) != field_in(goals[w].own, field)
-        }
-        settings, unserved = _cover(needs, reach, expected)
-        if not unserved:
-            return Choice(settings, expected)
-        usable -= unserved
-
-
-def _cover(
-    needs: set[WorkloadField], reach: Reaches, expected: Mapping[WorkloadId, Translation]
-) -> tuple[dict[Key, Any], set[WorkloadField]]:
-    """Greedily. A key can be set only if all the workloads that would see it want one value."""
-    settings: dict[Key, Any] = {}
-    served_in_layer: dict[WorkloadField, int] = {}
-    while True:
-        best: tuple[Key, Any, set[WorkloadField]] | None = None
-        for key, own in reach.items():
-            gained = {(w, key.field) for w in own} & needs
-            if key in settings or len(gained) <= (len(best[2]) if best else 0):
-                continue
-            values = [
-                less(field_in(expected[w].spec, key.field), each.fixed)
-                for w, each in own.items()
-                if served_in_layer.get((w, key.field), each.layer) >= each.layer
-            ]
-            if all(value == values[0] for value in values):
-                best = key, values[0], gained
-        if not best:
-            return settings, needs
-        key, settings[best[0]], gained = best
-        served_in_layer |= {field: reach[key][field[0]].layer for field in gained}
-        needs = needs - gained
+_MAX_ATTEMPTS: Final = 10
+_MAX_SUSPECTS: Final = 6
 
 
 class Solution(Struct, frozen=True):
-    """`covered` counts the workloads that a policy has a say about; `unreached` are among them."""
+    """`covered` counts the workloads that a policy has a say about; `unreached` are among them.
+
+    `unexamined` says what may make pods that no render shows.
+    """
 
     values: Object
     keys: int
     covered: int
-    unreached: list[str]
+    unreached: list[Miss]
     warnings: list[str]
+    unexamined: list[str]
 
 
 class Solver:
+    """Pods that are made at run time are settled first, since workloads may follow their keys."""
+
     def __init__(self, helm: Helm, policies: Policies, namespace: str | None, kinds: Kinds) -> None:
         self._helm, self._namespace, self._kinds = helm, namespace or "default", kinds
-        documents, self._values = helm.render_with_values()
-        self._before = Rendering(documents, self._namespace, kinds)
-        if not self._before.workloads:
+        documents, self._given, late_values = helm.render_with_values()
+        self._before = self._first = Rendering(documents, self._namespace, kinds)
+        self.runtime = RuntimeSettings(
+            self._given,
+            helm.files.charts,
+            self._first,
+            policies,
+            self._namespace,
+            lambda values: self._render("marked settings for run time", values, is_probe=True),
+        )
+        self._values = self.runtime.values
+        if self._values != self._given:
+            self._before = self._render("the settings for run time", self._values)
+        placing = place_inventory(self._before.inventory, policies)
+        if not (placing.workloads or placing.out_of_reach):
             raise PodplaceError("the chart has no workload with these values")
-        self.placing = place_inventory(self._before.inventory, policies)
+        rules = [rule for each in placing.workloads for rule in each.outcome.rules]
+        unused = list(policies.unused([*rules, *self.runtime.rules]))
+        self.placing = replace(placing, unused_policies=unused)
         self._placed: dict[WorkloadId, Placed] = dict(
-            zip(self._before.workloads, self.placing.workloads, strict=True)
+            zip(self._before.workloads, placing.workloads, strict=True)
         )
         self._goals = {
-            key: Goal(each.workload.spec, each.wanted or each.outcome.spec)
+            key: Goal(each.workload.spec, each.wanted or each.outcome.spec, _derived(each.outcome))
             for key, each in self._placed.items()
         }
+        named = [*helm.files.named, *paths_in(late_values)]
+        self._keys = ChartValues(self._values, named, helm.files.texts)
+        self._chooser = Chooser(self._values, self._goals)
+        self._prober = Prober(
+            self._values, lambda marks: self._render_with("marked keys", marks, is_probe=True)
+        )
+        self._refused: list[Key] = []
+        self._ruled_out: set[WorkloadField] = set()
 
     def solve(self) -> Solution:
-        prober = self._probe()
-        ruled_out: set[WorkloadField] = set()
+        self._probe()
         for _ in range(_MAX_ATTEMPTS):
-            choice = _choose(self._goals, prober.reach, ruled_out)
-            values = values_file(self._values, choice.settings)
+            choice = self._choose()
             try:
-                after = self._render("the new values, to verify them", values)
+                after = self._render_with("the new values, to verify them", choice.settings)
             except (HelmError, InputError):
-                if not (guesses := [key for key in choice.settings if key.is_guess]):
+                if not self._drop_refused(choice.settings):
                     raise
-                for key in guesses:  # The chart's schema may refuse what it does not name.
-                    del prober.reach[key]
                 continue
             if not (wrong := set(self._wrong(choice, after))):
-                covered = sum(bool(each.outcome.rules) for each in self._placed.values())
-                unreached = list(self._unreached(choice))
-                warnings = list(self._warnings(prober, after, bool(unreached)))
-                return Solution(values, len(choice.settings), covered, unreached, warnings)
-            if not self._learn(prober, choice, wrong):
-                ruled_out |= wrong
+                return self._solution(choice, after)
+            if not self._learn(choice, wrong):
+                self._ruled_out |= wrong
         raise PodplaceError("no values were found that a render confirms: use `podplace render`")
 
-    def _probe(self) -> Prober:
-        prober = Prober(self._values, lambda values: self._render("marked keys", values, True))
-        if any(goal.own != goal.wanted for goal in self._goals.values()):
-            keys = known_keys(self._values, named_values(self._helm.chart))
-            prober.probe(keys)
-            if any(self._unreached(_choose(self._goals, prober.reach, set()))):
-                prober.probe(guessed_keys(self._values, keys))
-        return prober
+    def _choose(self) -> Choice:
+        return self._chooser.choose(self._prober.reach, self._ruled_out)
 
-    def _learn(self, prober: Prober, choice: Choice, wrong: set[WorkloadField]) -> bool:
+    def _probe(self) -> None:
+        def probe(keys: list[Key]) -> None:
+            taken, tried = self.runtime.paths, {key.path for key in self._prober.reach}
+            free = (k for k in keys if not any(k.path[: len(path)] == path for path in taken))
+            self._prober.probe([key for key in free if key.path not in tried])
+
+        def short() -> list[Entry]:
+            expected = self._choose().expected
+            return [self._before.entries[key] for key in expected if expected[key].lost]
+
+        if any(goal.own != goal.wanted for goal in self._goals.values()):
+            probe(self._keys.known_keys())
+            if short():
+                probe(self._keys.guessed_keys())
+            probe(self._keys.passed_keys(each for entry in short() for each in _targets(entry)))
+
+    def _drop_refused(self, settings: Mapping[Key, Any]) -> bool:
+        """Find the keys whose values the chart or its schema refuses. Whether there were any."""
+        if len(keys := list(settings)) == 1:
+            layer = min(each.layer for each in self._prober.reach.pop(keys[0]).values())
+            if all(key.path != keys[0].path for key in self._refused):
+                self._prober.probe_other_form(keys[0], layer)
+            self._refused += keys
+            return True
+        is_found = False
+        for half in filter(None, (keys[: len(keys) // 2], keys[len(keys) // 2 :])):
+            part = {key: settings[key] for key in half}
+            try:
+                self._render_with("some of the new values, to see which are refused", part)
+            except (HelmError, InputError):
+                is_found |= self._drop_refused(part)
+        return is_found
+
+    def _learn(self, choice: Choice, wrong: set[WorkloadField]) -> bool:
         """Whether a shared key turned out to reach more than was known."""
-        before = sum(map(len, prober.reach.values()))
+        before = sum(map(len, self._prober.reach.values()))
         fields = {field for _, field in wrong}
         suspects = [key for key in choice.settings if key.field in fields]
-        for key in sorted(suspects, key=lambda key: len(key.path))[:_MAX_ATTEMPTS]:
-            prober.probe_alone(key)
-        return sum(map(len, prober.reach.values())) > before
+        for key in sorted(suspects, key=lambda key: len(key.path))[:_MAX_SUSPECTS]:
+            self._prober.probe_alone(key)
+        return sum(map(len, self._prober.reach.values())) > before
 
     def _render(self, purpose: str, values: Object, is_probe: bool = False) -> Rendering:
-        return Rendering(self._helm.render(purpose, values, is_probe), self._namespace, self._kinds)
+        documents = self._helm.render(purpose, values_file(self._given, values), is_probe)
+        return Rendering(documents, self._namespace, self._kinds, self._first)
+
+    def _render_with(
+        self, purpose: str, settings: Mapping[Key, Any], is_probe: bool = False
+    ) -> Rendering:
+        return self._render(purpose, with_settings(self._values, settings), is_probe)
 
     def _wrong(self, choice: Choice, after: Rendering) -> Iterator[WorkloadField]:
         for key, expected in choice.expected.items():
-            actual = after.workloads[key].spec if key in after.workloads else {}
-            for field in wrong_fields(actual, expected.spec):
+            workload, wanted = after.workloads.get(key), expected.spec
+            actual = workload.spec if workload else {}
+            if workload and (derived := self._goals[key].derived):
+                # Any selector of its own pods will do where the policy gave none.
+                for index, each in enumerate(field_in(wanted, SPREAD) or ()):
+                    own = (e for e in field_in(actual, SPREAD) or () if selects(e, workload.labels))
+                    for other in own if spread_key(each) in derived else ():
+                        if spread_key(other) == spread_key(each):
+                            path = (SPREAD, index, "labelSelector")
+                            wanted = with_value(wanted, path, other["labelSelector"])
+            for field in wrong_fields(actual, wanted):
                 yield key, field
-                if field == "affinity" and all(k.field != field for k in choice.settings):
-                    yield from ((key, part) for part in ("nodeAffinity", "podAntiAffinity"))
+                own_keys = (k for k in choice.settings if key in self._prober.reach[k])
+                if field == "affinity" and all(each.field != field for each in own_keys):
+                    yield from ((key, part) for part in AFFINITY_PARTS)
 
-    def _unreached(self, choice: Choice) -> Iterator[str]:
+    def _solution(self, choice: Choice, after: Rendering) -> Solution:
+        values = with_settings(self._values, choice.settings)
+        self._require_names(values)
+        unreached = [*self._unreached(choice), *self.runtime.unreached]
+        covered = sum(bool(each.outcome.rules) for each in self._placed.values())
+        changed = (
+            p for p in set(self.runtime.paths) if value_at(values, p) != value_at(self._given, p)
+        )
+        return Solution(
+            values_file(self._given, values),
+            len(choice.settings) + len(list(changed)),
+            covered + self.runtime.covered,
+            unreached,
+            list(self._warnings(choice, after, bool(unreached))),
+            list(self._unexamined(choice)),
+        )
+
+    def _require_names(self, values: Object) -> None:
+        """A selector with the wrong release or namespace in it picks no pod, and says nothing."""
+        release = self._helm.release
+        for flag, given, text, what in (
+            ("--release NAME", release.name, DEFAULT_RELEASE, "the release's name"),
+            ("-n NAMESPACE", release.namespace, '"namespaces": ["default"]', "its namespace"),
+        ):
+            for edit in () if given else diff(self._given, values):
+                old = None if edit.op == "insert" else value_at(self._given, edit.path)
+                if json.dumps(edit.value).count(text) > json.dumps(old).count(text):
+                    raise PodplaceError(
+                        f"{format_path(edit.path)} needs a selector with {what} in it, which "
+                        f"would pick no pod of another release: give {flag}"
+                    )
+
+    def _unreached(self, choice: Choice) -> Iterator[Miss]:
         for key, (spec, lost) in choice.expected.items():
             if lost:
-                state = "not placed" if spec == self._goals[key].own else "placed in part"
-                missing = join_words(lost, "or")
-                yield f"{self._placed[key].workload}: {state}: no key can give it its {missing}"
+                name, details = str(self._placed[key].workload), self._unused_keys(key, choice)
+                at_first = self._first.workloads.get(key, self._placed[key].workload).spec
+                yield Miss(name, spec != at_first, tuple(lost), tuple(details))
 
-    def _warnings(self, prober: Prober, after: Rendering, is_short: bool) -> Iterator[str]:
-        if is_short and (
-            untried := [format_path(k.path) for k in prober.untried if not k.is_guess]
+    def _unused_keys(self, workload: WorkloadId, choice: Choice) -> Iterator[str]:
+        """Why the keys that reach the workload, and would have helped, were not set."""
+        goal, lost = self._goals[workload], choice.expected[workload].lost
+        shared: list[str] = []
+        unconfirmed: list[str] = []
+        for key, own in self._prober.reach.items():
+            fields = {*choice.fields[workload], key.field}
+            if workload in own and say(goal.own, goal.wanted, fields).lost != lost:
+                is_ruled_out = (workload, key.field) in self._ruled_out
+                (unconfirmed if is_ruled_out else shared).append(str(key))
+        if shared:
+            yield f"other workloads need another value in {join_words(shared)}"
+        if unconfirmed:
+            yield f"setting {join_words(unconfirmed)} gave another result"
+
+    def _warnings(self, choice: Choice, after: Rendering, is_short: bool) -> Iterator[str]:
+        prober, used = self._prober, {key.path for key in choice.settings}
+        for keys, message in (
+            (prober.broken, "the chart does not render with a test value in {}"),
+            (self._refused, "the chart or its schema refuses the value that {} would need"),
+            (prober.untried, f"{{}} went untried after {MAX_RENDERS} renders"),
         ):
-            yield f"the chart does not render with a test value in {join_words(untried)}"
+            names = dict.fromkeys(str(k) for k in keys if not k.is_guess and k.path not in used)
+            yield from [message.format(join_words(names))] if is_short and names else ()
+        if charts := self._helm.files.remote_schemas:
+            yield (
+                f"the values were not checked against the schema of {join_words(charts)}, "
+                "since it refers to another address"
+            )
+        for key, workload in self._before.workloads.items():
+            if (first := self._first.workloads.get(key)) and wrong_fields(
+                first.spec, workload.spec
+            ):
+                yield f"{workload} also follows the settings of the pods that are made at run time"
         if changes := set(other_changes(self._before, after)):
-            again = self._render("the chart again, to see what is random in it", {})
+            again = self._render("the chart again, to see what is random in it", self._values)
             for change in sorted(changes.difference(other_changes(self._before, again)), key=repr):
                 yield f"the new values also change {describe_change(change)}"
+
+    def _unexamined(self, choice: Choice) -> Iterator[str]:
+        documents, explained = self._first.documents, self.runtime.explained
+        if roles := pod_making_roles(documents[key] for key in documents.keys() - explained):
+            yield f"any pods that are made at run time, which {join_words(roles)} would allow"
+        reaching = {key.path for key in (*self._prober.reach, *self._refused)}
+        passed: dict[str, list[str]] = {}
+        for key, document in self._prober.elsewhere.items():
+            if not key.is_guess and key.path not in reaching and document not in explained:
+                passed.setdefault(describe_document(document), []).append(str(key))
+        for document_name, names in passed.items():
+            yield f"any pods that {join_words(names)} may place through {document_name}"
+
+
+def _derived(outcome: Outcome) -> frozenset[tuple[str, str]]:
+    items = (each.part for each in outcome.decisions if each.is_change)
+    return frozenset(
+        spread_key(item.value)
+        for item in items
+        if isinstance(item, Item) and item.path == (SPREAD,) and "labelSelector" not in item.value
+    )
+
+
+def _targets(entry: Entry) -> Iterator[Target]:
+    obj, component = entry.manifest.obj, entry.component
+    if not component:
+        at = entry.workload.spec_path
+        yield from (Target(obj, Key((*at, field), field)) for field in PLACEMENT_FIELDS)
+        return
+    site = component.site
+    needed = (
+        (_plain(site.path(key, site.pod)), value) for key, value in site.pods.alongside.items()
+    )
+    alongside = tuple((path, json.dumps(value)) for path, value in needed if path)
+    for slot in () if component.unreachable else component.slots:
+        for path in filter(None, map(_plain, (*slot.own, slot.shared or ()))):
+            yield Target(obj, Key(path, slot.field, slot.is_text, alongside=alongside))
+
+
+def _plain(path: ValuePath) -> FieldPath:
+    """Empty if the path picks a list's item by name, which a key cannot."""
+    steps = tuple(step for step in path if isinstance(step, str | int))
+    return steps if len(steps) == len(path) else ()
