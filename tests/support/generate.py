@@ -127,7 +127,7 @@ def pod_placement(rng, special=True):
 def workload(rng, kind=None, namespace="shop", special=True):
     kinds = [each for each in objects.WORKLOAD_KINDS if special or each != "DaemonSet"]
     name = rng.choice(NAMES)
-    pod_labels = {"app": name, **sometimes(rng, 0.3, tier=lambda: "front")}
+    pod_labels = {"app": name, **sometimes(rng, 0.3, tier=lambda: "front", version=lambda: "1")}
     if special and rng.random() < 0.04:
         pod_labels["podplace.dev/skip"] = "true"
     placement = pod_placement(rng, special)

@@ -17,7 +17,7 @@ from podplace.admission.review import (
 )
 from podplace.kinds.builtin import read_builtin
 from podplace.kinds.workload import SKIP_LABEL, Workload
-from podplace.kube.keys import CONTROLLER_LABELS, POLICIES_ANNOTATION
+from podplace.kube.keys import POLICIES_ANNOTATION, UNCOUNTED_LABELS
 from podplace.kube.owners import Identity, identities_of
 from podplace.kube.tolerations import Toleration, read_tolerations
 from podplace.merge import check_fence, merge_rules
@@ -73,7 +73,7 @@ def _labels_read(labels: dict[str, str], rules: tuple[Rule, ...]) -> object:
     """What the merge can see of the labels: the skip label, and those that spread counts by."""
     for rule in rules:
         if rule.placement.spread:
-            return {key: value for key, value in labels.items() if key not in CONTROLLER_LABELS}
+            return {key: value for key, value in labels.items() if key not in UNCOUNTED_LABELS}
     return labels.get(SKIP_LABEL)
 
 

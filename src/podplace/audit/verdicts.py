@@ -6,7 +6,7 @@ from typing import NamedTuple
 from podplace.audit.expectation import Expectation
 from podplace.audit.results import PodResult, PodVerdict
 from podplace.kinds.workload import Role, Workload
-from podplace.kube.keys import CONTROLLER_LABELS
+from podplace.kube.keys import CONTROLLER_LABELS, UNCOUNTED_LABELS
 from podplace.kube.node import Node
 from podplace.kube.owners import identities_of
 from podplace.kube.pod import MergedFields, Owner, Pod
@@ -64,7 +64,7 @@ class Auditor:
         context = self.context_of(subject)
         rules = self.in_force.policies.select(subject, context)
         # Labels reach the outcome only in a spread selector, which no verdict looks at.
-        of_labels = subject.asks_to_be_skipped, CONTROLLER_LABELS.issuperset(subject.labels)
+        of_labels = subject.asks_to_be_skipped, UNCOUNTED_LABELS.issuperset(subject.labels)
         key = (rules, own, subject.spec.get("nodeName"), subject.role, of_labels)
         if (expectation := self._expectations.get(key)) is None:
             expectation = Expectation(subject.spec, merge_rules(subject, rules, context))

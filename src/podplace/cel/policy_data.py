@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from podplace.cel.conditions import namespace_among, outside_system
 from podplace.cel.syntax import Code, Variable, all_of, among, choose, literal
-from podplace.kube.keys import CONTROLLER_LABELS, NODE_NAME_FIELD
+from podplace.kube.keys import NODE_NAME_FIELD, UNCOUNTED_LABELS
 from podplace.kube.spread import SPREAD_DEFAULTS, describe_spread, spread_key
 from podplace.kube.terms import Expression, Term, as_text, describe_terms
 from podplace.kube.tolerations import Toleration
@@ -122,7 +122,7 @@ def _requirement(requirement: Requirement) -> Object:
 def _spread(item: Item) -> Object:
     constraint = item.value
     if "labelSelector" not in constraint:
-        left_out = literal(sorted(CONTROLLER_LABELS.union(constraint.get("matchLabelKeys", ()))))
+        left_out = literal(sorted(UNCOUNTED_LABELS.union(constraint.get("matchLabelKeys", ()))))
         labels = Code(f"variables.labels.transformMap(k, v, !(k in {left_out}), v)")
         constraint = {
             "nodeTaintsPolicy": "Honor",

@@ -36,6 +36,14 @@ CONTROLLER_LABELS: Final = frozenset(
     }
 )
 """Labels that a pod has and its template has not."""
+UNCOUNTED_LABELS: Final = CONTROLLER_LABELS | {
+    "app.kubernetes.io/version",
+    "chart",
+    "helm.sh/chart",
+    "version",
+}
+"""Left out of a derived spread selector. An upgrade changes the last four, and the new pods would
+then be spread with no regard to the old."""
 
 
 MIRROR_ANNOTATION: Final = "kubernetes.io/config.mirror"  # A kubelet's, on a static pod.

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from podplace.kube.keys import CONTROLLER_LABELS
+from podplace.kube.keys import UNCOUNTED_LABELS
 from podplace.kube.spread import describe_spread, spread_key, spread_settings_differ
 from podplace.merge.draft import Draft, Status
 from podplace.merge.resolution import Resolution
@@ -42,7 +42,7 @@ def merge_spread(draft: Draft, resolution: Resolution) -> None:
 def _with_selector(constraint: Object, labels: Mapping[str, str]) -> Object | None:
     if "labelSelector" in constraint:
         return constraint
-    left_out = CONTROLLER_LABELS.union(constraint.get("matchLabelKeys", ()))
+    left_out = UNCOUNTED_LABELS.union(constraint.get("matchLabelKeys", ()))
     if not (derived := {key: labels[key] for key in sorted(labels) if key not in left_out}):
         return None
     return {

@@ -10,6 +10,7 @@ from podplace.kube.keys import OS_LABELS
 from podplace.merge.affinity import merge_affinity_terms, merge_requirements
 from podplace.merge.draft import Draft, Outcome
 from podplace.merge.fence import breaches
+from podplace.merge.hazards import toleration_hazards
 from podplace.merge.resolution import resolve
 from podplace.merge.scope import scope_rules
 from podplace.merge.spread import merge_spread
@@ -52,7 +53,7 @@ def _place(workload: Workload, rules: Sequence[Rule], context: Context) -> Outco
     draft = Draft(workload.spec, workload.labels)
     for step in _STEPS:
         step(draft, resolution)
-    findings += (*resolution.findings, *draft.findings)
+    findings += (*resolution.findings, *draft.findings, *toleration_hazards(draft, scoped))
     # A conflict has already said, and better, why the pod is not placed.
     refusing = {finding.policy for finding in findings if finding.severity is Severity.DENIAL}
     findings += (
