@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup tools demo test lint docs fuzz bench
+.PHONY: setup tools demo test lint docs fuzz bench index catalog
 
 setup: .venv/installed
 
@@ -29,6 +29,13 @@ lint: setup
 docs: setup
 	$(BIN)/python -m tools.docs
 	$(BIN)/python -m tools.chart
+
+# CATALOG is a clone of datreeio/CRDs-catalog: make index CATALOG=../CRDs-catalog
+index: setup
+	$(BIN)/python -m tools.index $(CATALOG)
+
+catalog: setup
+	$(BIN)/python -m tools.measure_catalog $(CATALOG) $(ARGS)
 
 SECONDS ?= 600
 fuzz: setup

@@ -1,10 +1,14 @@
+import json
+
 import pytest
 
 from podplace.edits import diff
 from tests.support.api import ApiError, eventually
 from tests.support.cli import podplace, write_yaml
 from tests.support.corpus import objects_in
-from tests.support.objects import policy
+from tests.support.objects import node, policy
+from tests.support.schemas import PLACEMENT, custom, render, section
+from tests.support.schemas import crd as crd_with
 
 SPREAD = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "ScheduleAnyway"}
 EVERYTHING = {
@@ -76,3 +80,17 @@ def test_the_api_server_accepts_and_keeps_what_is_written(
         kinds.add(original["kind"])
     print(len(kinds), "kinds")
     assert len(kinds) >= 20
+
+
+def test_the_clusters_crds_show_where_a_kind_keeps_placement(cluster, tmp_path):
+    schema = crd_with({"scheduling": section(**PLACEMENT)}, api_version="live.example.com/v1")
+    cluster.api.create(schema)
+    queue = custom(api_version="live.example.com/v1")
+    flags = ["--crds", "cluster", "--kubeconfig", cluster.kubeconfig]
+    assert render(queue, flags=flags)[0]["spec"]["scheduling"]["nodeSelector"] == {"a": "b"}
+    flags += ["--pool=a=b"]
+    path = write_yaml(tmp_path / "queue.yaml", queue)
+    assert "a=b" in podplace("explain", "queue/q", "-f", path, *flags).stdout
+    cluster.api.create(node("n1", {"a": "b"}))
+    report = json.loads(podplace("check", path, "--cluster", "-o", "json", *flags).stdout)
+    assert [(each["kind"], each["nodes"]) for each in report["workloads"]] == [("Queue", ["n1"])]

@@ -7,12 +7,13 @@ from podplace.checks.results import CheckResult, WorkloadCheck
 from podplace.checks.verdicts import first_replica, result_of
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.selection import Policies
-from podplace.results import InputError, Problem
+from podplace.results import InputError, Problem, Severity, count_of
 from podplace.simulator.cluster import Cluster
 from podplace.simulator.deploys import Deploy
 from podplace.simulator.pools import find_pools
 from podplace.simulator.rollouts import Rollout, Simulation, already_pending
 from podplace.simulator.snapshot import Snapshot
+from podplace.sources.inventory import describe_unknown
 from podplace.writeback.manifests import Placed
 
 
@@ -27,8 +28,10 @@ def check_manifests(
     """`system` is given with a cluster's own policies, most of which are for other workloads."""
     placed = place_manifests(manifests, snapshot, policies, system)
     warnings = [f"{each.manifest}: {each.finding.message}" for each in placed.out_of_reach]
+    unknown = describe_unknown(placed.remarks, Severity.WARNING, Severity.NOTE)
     if not (workloads := placed.workloads):
-        raise InputError(*map(Problem, ["the input has no workload to check", *warnings]))
+        causes = ["the input has no workload to check", *warnings, *unknown]
+        raise InputError(*map(Problem, causes))
     cluster = Cluster(snapshot)
     deploys = deploys_of(workloads, cluster, manifests.as_is, alone)
     rounds = [[each] for each in range(len(workloads))] if alone else in_rounds(workloads)
@@ -36,11 +39,14 @@ def check_manifests(
     keys = {e.key for each in deploys for e in each.replica.spec.requirements.expressions}
     rules = {rule for each in workloads for rule in each.outcome.rules}
     keys.update(key for rule in rules for each in rule.placement.requirements for key in each.keys)
-    unchecked = list(snapshot.blind_spots())
+    unchecked = [*snapshot.blind_spots(), *unknown]
     if alone and len(workloads) > 1:
         unchecked.insert(0, "whether the workloads fit together: each is judged alone")
     elif len(rounds) > 1:
         unchecked.append("whether objects that share a name fit together: they are alternatives")
+    if missed := dict.fromkeys(each.manifest.obj["kind"] for each in placed.out_of_reach):
+        count = count_of(len(placed.out_of_reach), "object")
+        unchecked.append(f"the pods of {count} out of reach ({', '.join(missed)})")
     warnings += [] if system else placed.unused_policies
     return CheckResult(results, find_pools(cluster.nodes, keys), unchecked, warnings)
 

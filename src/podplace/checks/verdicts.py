@@ -5,6 +5,7 @@ from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
+from podplace.checks.architectures import new_architectures
 from podplace.checks.results import Reason, Verdict, WorkloadCheck
 from podplace.kube.keys import REQUIRED
 from podplace.kube.pod import Pod
@@ -99,6 +100,8 @@ def result_of(
         )
         stuck = tuple(replace(each, nodes=each.nodes & missed) for each in stuck)
     findings = placed.outcome.findings + tuple(rollout.preemptions())
+    if not as_is:
+        findings += tuple(new_architectures(cluster.nodes, placed, deploy.replica, fit.nodes))
     if homeless:
         findings += tuple(_stuck_update(cluster, rollout, homeless))
     elif change.replicas:

@@ -4,6 +4,7 @@ import functools
 import os
 import sys
 from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Final, TypeVar, get_args
 
 import click
@@ -152,12 +153,14 @@ paths_argument = click.argument(
 )
 
 
+_CLUSTER: Final = "cluster"
 _KIND_OPTIONS: Final = (
     click.option(
         "--crds",
         multiple=True,
         type=click.Path(readable=False),
-        help="CRDs whose schemas show where custom resources keep placement. Repeatable.",
+        help="CRDs whose schemas show where custom resources keep placement: a file, a folder, "
+        f"or `{_CLUSTER}` for the cluster's. Repeatable.",
     ),
     click.option(
         "--adapters",
@@ -165,7 +168,11 @@ _KIND_OPTIONS: Final = (
         type=click.Path(readable=False),
         help="A file or folder of your own PlacementAdapters. Repeatable.",
     ),
-    click.option("--no-shipped-adapters", is_flag=True, help="Leave out podplace's own adapters."),
+    click.option(
+        "--no-shipped-adapters",
+        is_flag=True,
+        help="Leave out podplace's own adapters, and its index of public kinds.",
+    ),
 )
 
 
@@ -176,9 +183,31 @@ def kind_options(command: Command) -> Command:
     def with_kinds(
         crds: Sequence[str], adapters: Sequence[str], no_shipped_adapters: bool, **options: Any
     ) -> None:
-        command(kinds=Kinds(_read(crds), _read(adapters), not no_shipped_adapters), **options)
+        is_live = _CLUSTER in crds and not Path(_CLUSTER).exists()
+        if _CLUSTER in crds and not is_live:
+            tell(f"warning: --crds reads ./{_CLUSTER}, since it exists, and not the cluster")
+        files = _read([path for path in crds if not (is_live and path == _CLUSTER)])
+        served = _read_cluster_crds() if is_live else {}
+        command(kinds=Kinds(files, _read(adapters), not no_shipped_adapters, served), **options)
 
     return _with_flags(with_kinds, _KIND_OPTIONS)
+
+
+def crd_cluster_options(command: Command) -> Command:
+    """Adds --kubeconfig and --context to a command that reads a cluster only for its CRDs."""
+
+    @functools.wraps(command)
+    def without_cluster(kubeconfig: str | None, context: str | None, **options: Any) -> None:
+        command(**options)
+
+    return _with_flags(without_cluster, (_KUBECONFIG, _CONTEXT))
+
+
+def _read_cluster_crds() -> dict[tuple[str, str], bytes]:
+    from podplace.sources.cluster.crds import read_crds
+
+    flags = click.get_current_context().params
+    return ClusterOptions(flags.get("kubeconfig"), flags.get("context")).run(read_crds)
 
 
 def _read(paths: Sequence[str]) -> list[Document]:

@@ -58,6 +58,10 @@ class Document:
         with self._located_errors():
             return read_value(terminated(self.text))
 
+    def has(self, text: bytes) -> bool:
+        """Whether its text holds this, found without parsing it."""
+        return self.source.utf8.find(text, self.start, self.end) >= 0
+
     def is_empty(self) -> bool:
         """Whether it has no value, or a null one. Raises `InputError` if its syntax is wrong."""
         return self._header is None

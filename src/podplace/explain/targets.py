@@ -3,8 +3,17 @@
 from collections.abc import Sequence
 from typing import Final
 
+from msgspec.structs import replace
+
+from podplace.edits import value_at
+from podplace.kinds.findings import ABSENT_SECTION, DISCOVERED, OUT_OF_REACH
 from podplace.kinds.workload import Workload
-from podplace.results import PodplaceError, join_words, nearest
+from podplace.kube.terms import as_text
+from podplace.policy.selection import Policies
+from podplace.results import Finding, PodplaceError, join_words, nearest
+from podplace.sources.inventory import Inventory
+from podplace.sources.objects import Manifest
+from podplace.writeback.manifests import place_inventory
 
 _SHORT_NAMES: Final = {
     "cj": "cronjob",
@@ -29,6 +38,34 @@ def is_spelling_of(spelling: str, kind: str) -> bool:
     """Whether `deploy`, `deployments.apps` or the like means this kind."""
     word, singular = spelling.lower().partition(".")[0], kind.lower()
     return _SHORT_NAMES.get(word, word) in (singular, f"{singular}s", f"{singular}es")
+
+
+def find_in_inventory(inventory: Inventory, target: str, namespace: str | None) -> list[Workload]:
+    """If the target is an object with no workload that podplace can see, the error says why."""
+    spelling, name = split_target(target)
+
+    def is_target(manifest: Manifest) -> bool:
+        own_name = as_text(value_at(manifest.obj, ("metadata", "name")))
+        return own_name == name and is_spelling_of(spelling, manifest.obj["kind"])
+
+    if not any(is_target(entry.manifest) for entry in inventory.entries):
+        for manifest, finding in inventory.findings():
+            if is_target(manifest):
+                raise PodplaceError(f"{manifest.locate(('kind',))}: {manifest}: {finding.message}")
+    return find_workloads([entry.workload for entry in inventory.entries], target, namespace)
+
+
+def limits(inventory: Inventory, found: Sequence[Workload], policies: Policies) -> list[Finding]:
+    """What the merge alone does not show: what of its result the object cannot take, and doubts."""
+    entries = [each for each in inventory.entries if any(each.workload is own for own in found)]
+    manifests = {id(entry.manifest) for entry in entries}
+    return [
+        finding
+        for manifest, finding in place_inventory(
+            replace(inventory, entries=entries), policies
+        ).findings()
+        if id(manifest) in manifests and finding.code in (OUT_OF_REACH, DISCOVERED, ABSENT_SECTION)
+    ]
 
 
 def find_workloads(

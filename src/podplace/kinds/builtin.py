@@ -34,16 +34,39 @@ _KUBERNETES_GROUPS: Final = frozenset(
         "admissionregistration",
         "apiextensions",
         "apiregistration",
+        "authentication",
+        "authorization",
+        "certificates",
+        "coordination",
+        "discovery",
+        "events",
+        "flowcontrol.apiserver",
         "networking",
+        "node",
         "rbac.authorization",
+        "resource",
         "scheduling",
         "storage",
     )
 )
+# Those of the groups with no dot in their names, such as the core group. `Config` is a kubeconfig.
+_KINDS_WITHOUT_PODS: Final = frozenset(
+    (
+        *("Binding", "ComponentStatus", "Config", "ConfigMap", "ControllerRevision", "Endpoints"),
+        *("Event", "HorizontalPodAutoscaler", "Ingress", "LimitRange", "List", "Namespace"),
+        *("NetworkPolicy", "Node", "PersistentVolume", "PersistentVolumeClaim"),
+        *("PodDisruptionBudget", "PodSecurityPolicy", "PodTemplate", "ResourceQuota", "Role"),
+        *("RoleBinding", "Secret", "Service", "ServiceAccount"),
+    )
+)
+_WORKLOAD_TYPES: Final = {kind.lower(): (group, kind) for group, kind in TEMPLATE_PATHS}
 # OpenShift 3 served these as plain `v1`, and `oc` still takes them so.
 _GROUPLESS: Final = {
+    "Build": "build.openshift.io",
     "BuildConfig": "build.openshift.io",
     "DeploymentConfig": "apps.openshift.io",
+    "ImageStream": "image.openshift.io",
+    "Route": "route.openshift.io",
     "Template": "template.openshift.io",
 }
 
@@ -54,6 +77,30 @@ def custom_group(api_version: Any, kind: str) -> str | None:
         return _GROUPLESS.get(kind)
     group = group_of(api_version) or ""
     return group if "." in group and group not in _KUBERNETES_GROUPS else None
+
+
+def is_builtin_without_pods(api_version: Any, kind: str) -> bool:
+    if custom_group(api_version, kind) or kind.lower() in _WORKLOAD_TYPES:
+        return False
+    is_kustomize_plugin = api_version == "builtin"
+    return (
+        kind in _KINDS_WITHOUT_PODS
+        or group_of(api_version) in _KUBERNETES_GROUPS
+        or is_kustomize_plugin
+    )
+
+
+def why_not_a_workload(obj: Object) -> str | None:
+    """For an object that is named like a built-in workload, and that `read_builtin` passed over."""
+    if obj["kind"].lower() not in _WORKLOAD_TYPES:
+        return None
+    group, kind = _WORKLOAD_TYPES[obj["kind"].lower()]
+    if kind != obj["kind"]:
+        return f"Kubernetes spells its kind {kind}"
+    if is_builtin_workload(obj.get("apiVersion"), kind):
+        return "it has no pod template"
+    expected = f"{group}/v1".removeprefix("/")
+    return f"its apiVersion is {obj.get('apiVersion') or 'missing'}, not {expected}"
 
 
 def is_builtin_workload(api_version: Any, kind: Any) -> bool:

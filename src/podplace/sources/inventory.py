@@ -1,34 +1,61 @@
 """The workloads in a set of inputs, and what the inputs say about their namespaces."""
 
-from collections.abc import Sequence
-from functools import cache
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Final
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from podplace.documents import Document
-from podplace.kinds.builtin import TEMPLATE_PATHS, custom_group, is_builtin_workload, read_builtin
-from podplace.kinds.workload import Workload
+from podplace.edits import value_at
+from podplace.kinds.builtin import (
+    custom_group,
+    is_builtin_without_pods,
+    read_builtin,
+    why_not_a_workload,
+)
+from podplace.kinds.findings import (
+    ABSENT_SECTION,
+    OUT_OF_REACH,
+    UNKNOWN_KIND,
+    out_of_reach,
+    unknown_kind,
+)
+from podplace.kinds.workload import SKIP_LABEL, Workload
+from podplace.kube.keys import PLACEMENT_FIELDS
 from podplace.kube.objects import METADATA, group_of, labels_of, require_shape
 from podplace.kube.terms import as_text
 from podplace.policy.context import Context, SystemNamespaces
-from podplace.results import Finding, InputError, Object, Problem, Severity
+from podplace.results import Finding, InputError, Problem, Severity, join_words
+from podplace.sources.kustomize_patches import (
+    KustomizePatches,
+    beyond_the_files,
+    is_kustomization,
+    is_kustomization_file,
+)
 from podplace.sources.objects import Manifest, find_objects
 
 if TYPE_CHECKING:
-    from podplace.kinds.catalog import Catalog
     from podplace.kinds.components import Component
+    from podplace.kinds.registry import Registry
 
-_WORKLOAD_KINDS = {kind: group for group, kind in TEMPLATE_PATHS}
+_PLACE_THE_BUILD: Final = "place what `kustomize build` prints, or use podplace-krm"
+_PATCH_LEFT_ALONE: Final = Finding(
+    Severity.NOTE, "kustomize-patch", "left alone, since it is a Kustomize patch"
+)
 
 
 class Kinds(Struct, frozen=True):
-    """What is known of custom resources, besides the CRDs that are among the input."""
+    """What is known of custom resources, besides the CRDs that are among the input.
+
+    `cluster_crds` are JSON text, by group and kind.
+    """
 
     crds: Sequence[Document] = ()
     adapters: Sequence[Document] = ()
     use_shipped_adapters: bool = True
+    cluster_crds: Mapping[tuple[str, str], bytes] = field(default_factory=dict)
 
 
 class Entry(Struct, frozen=True):
@@ -44,11 +71,23 @@ class OutOfReach(Struct, frozen=True):
     finding: Finding
 
 
+class Remark(Struct, frozen=True):
+    """Something else to know of an object: that its kind is unknown, or a doubt about it."""
+
+    manifest: Manifest
+    finding: Finding
+
+
 class Inventory(Struct, frozen=True):
     entries: list[Entry]
     out_of_reach: list[OutOfReach]
     namespace_labels: dict[str, dict[str, str]]
     system: SystemNamespaces | None = None
+    remarks: list[Remark] = field(default_factory=list)
+
+    def findings(self) -> Iterator[tuple[Manifest, Finding]]:
+        yield from ((missed.manifest, missed.finding) for missed in self.out_of_reach)
+        yield from ((remark.manifest, remark.finding) for remark in self.remarks)
 
     def context_of(self, workload: Workload) -> Context:
         return Context(self.namespace_labels.get(workload.namespace or ""), system=self.system)
@@ -79,65 +118,164 @@ def list_workloads(
     return _read(documents, default_namespace, kinds, for_check=False)
 
 
+def describe_unknown(remarks: Sequence[Remark], *severities: Severity) -> list[str]:
+    """A line for the unknown kinds that may make pods (warnings), and one for the rest (notes)."""
+    first: dict[Severity, dict[str, Manifest]] = {each: {} for each in Severity}
+    for each in remarks:
+        if each.finding.code == UNKNOWN_KIND and each.finding.severity in severities:
+            first[each.finding.severity].setdefault(each.manifest.obj["kind"], each.manifest)
+    lines = []
+    if doubtful := first[Severity.WARNING]:
+        kinds = (f"{kind} ({doubtful[kind].locate(('kind',))})" for kind in sorted(doubtful))
+        lines.append(
+            f"unknown kinds that may make pods were not examined: {', '.join(kinds)}; "
+            "--crds or --adapters can say where they keep placement"
+        )
+    if others := sorted(first[Severity.NOTE]):
+        lines.append(f"unknown kinds whose schemas show no sign of pods: {', '.join(others)}")
+    return lines
+
+
 def _read(
     documents: Sequence[Document],
     default_namespace: str | None,
     kinds: Kinds | None,
     for_check: bool,
 ) -> Inventory:
-    inventory = Inventory([], [], {})
-    problems: list[Problem] = []
-    catalog = cache(lambda: _catalog(documents, kinds or Kinds()))
-    if kinds and (kinds.adapters or kinds.crds):
-        catalog()  # So that a mistake in them shows, needed or not.
+    return _InventoryReader(documents, default_namespace, kinds or Kinds(), for_check).read()
 
-    def is_wanted(api_version: str | None, kind: str, document: Document) -> bool:
-        if kind in _WORKLOAD_KINDS or (kind == "Namespace" and group_of(api_version) == ""):
+
+class _InventoryReader:
+    """Every object that may make pods ends up as an entry, out of reach, or with a remark."""
+
+    def __init__(
+        self,
+        documents: Sequence[Document],
+        default_namespace: str | None,
+        kinds: Kinds,
+        for_check: bool,
+    ) -> None:
+        self._documents, self._namespace = documents, default_namespace
+        self._kinds, self._for_check = kinds, for_check
+        self._inventory = Inventory([], [], {})
+
+    def read(self) -> Inventory:
+        if self._kinds.adapters or self._kinds.crds:
+            _ = self._registry  # So that a mistake in them shows, needed or not.
+        problems: list[Problem] = []
+        patch_files, patches = KustomizePatches(), []
+        for manifest in find_objects(self._documents, self._is_wanted):
+            try:
+                require_shape(manifest.obj.get("metadata"), METADATA, ("metadata",))
+                if patch_files.has(manifest.document.source):
+                    patches.append(manifest)
+                else:
+                    self._add(manifest)
+            except InputError as error:
+                problems += error.located(manifest.locate).problems
+        if problems:
+            raise InputError(*problems)
+        self._add_patches(patches)
+        self._add_kindless()
+        return self._inventory
+
+    @cached_property
+    def _registry(self) -> "Registry":
+        from podplace.kinds.crds import Crds  # Most inputs never need these.
+        from podplace.kinds.registry import Registry
+
+        kinds = self._kinds
+        crds = Crds(kinds.crds, self._documents, kinds.cluster_crds)
+        return Registry(crds, kinds.adapters, kinds.use_shipped_adapters)
+
+    def _is_wanted(self, api_version: str | None, kind: str, _: Document) -> bool:
+        if is_kustomization(api_version, kind) or _is_namespace(api_version, kind):
             return True
-        is_custom = bool(custom_group(api_version, kind))
-        return is_custom and catalog().may_make_pods(str(api_version), kind, document)
+        if custom_group(api_version, kind):
+            return not self._registry.makes_no_pods(str(api_version), kind)
+        return not is_builtin_without_pods(api_version, kind)
 
-    def components(obj: Object) -> "list[Component]":
-        found = catalog().components(obj, default_namespace, for_check)
-        if not found or not for_check:
-            return found
-        from podplace.kinds.sizes import read_sizes
-
-        return read_sizes(found, catalog().adapter(obj["apiVersion"], obj["kind"]))
-
-    for manifest in find_objects(documents, is_wanted):
-        try:
-            require_shape(manifest.obj.get("metadata"), METADATA, ("metadata",))
-            is_custom = custom_group(manifest.obj.get("apiVersion"), manifest.obj["kind"])
-            if is_custom and (found := components(manifest.obj)):
-                inventory.entries.extend(Entry(manifest, each.workload, each) for each in found)
-            elif not is_custom or manifest.obj["kind"] in _WORKLOAD_KINDS:
-                _add(inventory, manifest, default_namespace)
-        except InputError as error:
-            problems += error.located(manifest.locate).problems
-    if problems:
-        raise InputError(*problems)
-    return inventory
-
-
-def _catalog(documents: Sequence[Document], kinds: Kinds) -> "Catalog":
-    from podplace.kinds.catalog import Catalog  # Most inputs never need it.
-
-    return Catalog(documents, kinds.crds, kinds.adapters, kinds.use_shipped_adapters)
-
-
-def _add(inventory: Inventory, manifest: Manifest, default_namespace: str | None) -> None:
-    obj = manifest.obj
-    if obj["kind"] == "Namespace":
-        name = as_text((obj.get("metadata") or {}).get("name"))
-        inventory.namespace_labels.setdefault(name, {}).update(labels_of(obj))
-    elif workload := read_builtin(obj, default_namespace):
-        inventory.entries.append(Entry(manifest, workload))
-    else:
-        if is_builtin_workload(obj.get("apiVersion"), obj["kind"]):
-            reason = "it has no pod template"
+    def _add(self, manifest: Manifest) -> None:
+        obj = manifest.obj
+        api_version, kind = obj.get("apiVersion"), obj["kind"]
+        if _is_namespace(api_version, kind):
+            name = as_text(value_at(obj, ("metadata", "name")))
+            self._inventory.namespace_labels.setdefault(name, {}).update(labels_of(obj))
+        elif is_kustomization(api_version, kind):
+            self._add_kustomization(manifest)
+        elif custom_group(api_version, kind):
+            self._add_custom(manifest)
+        elif workload := read_builtin(obj, self._namespace):
+            self._inventory.entries.append(Entry(manifest, workload))
+        elif reason := why_not_a_workload(obj):
+            self._say(manifest, out_of_reach(reason))
         else:
-            expected = f"{_WORKLOAD_KINDS[obj['kind']]}/v1".removeprefix("/")
-            reason = f"its apiVersion is {obj.get('apiVersion') or 'missing'}, not {expected}"
-        finding = Finding(Severity.WARNING, "out-of-reach", f"not placed, since {reason}")
-        inventory.out_of_reach.append(OutOfReach(manifest, finding))
+            self._say(manifest, unknown_kind(may_make_pods=True))
+
+    def _add_custom(self, manifest: Manifest) -> None:
+        obj = manifest.obj
+        components, findings = self._registry.examine(obj, self._namespace, self._for_check)
+        if components and self._for_check:
+            from podplace.kinds.sizes import read_sizes
+
+            adapter = self._registry.adapter(obj["apiVersion"], obj["kind"])
+            first, *others = read_sizes(components, adapter)
+            absent = (each.message for each in findings if each.code == ABSENT_SECTION)
+            workload = replace(first.workload, unchecked=(*first.workload.unchecked, *absent))
+            components = [replace(first, workload=workload), *others]
+        self._inventory.entries.extend(Entry(manifest, each.workload, each) for each in components)
+        for finding in findings:
+            self._say(manifest, finding)
+
+    def _add_patches(self, patches: Sequence[Manifest]) -> None:
+        """A patch is harmless if its base is placed, and it leaves that placement as it is."""
+        bases = {_kind_and_name(entry.manifest) for entry in self._inventory.entries}
+        for patch in patches:
+            fields = [name for name in PLACEMENT_FIELDS if patch.document.has(name.encode())]
+            if fields:
+                what = f"that sets {join_words(fields)}, and may undo its base's placement"
+            elif _kind_and_name(patch) not in bases:
+                what = "whose base is not among the workloads of the input"
+            else:
+                self._say(patch, _PATCH_LEFT_ALONE)
+                continue
+            self._say(patch, out_of_reach(f"it is a Kustomize patch {what}: {_PLACE_THE_BUILD}"))
+
+    def _add_kindless(self) -> None:
+        """A kustomization needs no `kind`. A workload's may be mistyped, as in `Kind: Job`."""
+        for document in self._documents:
+            if document.kind or not isinstance(data := document.data, dict):
+                continue
+            if is_kustomization_file(document.source):
+                self._add_kustomization(Manifest(document, (), data | {"kind": "Kustomization"}))
+            elif document.api_version and "spec" in data:
+                name = as_text(value_at(data, ("metadata", "name")))
+                obj = {"kind": "Object", "metadata": {"name": name}}
+                self._say(Manifest(document, (), obj), out_of_reach("it has no `kind`"))
+
+    def _add_kustomization(self, manifest: Manifest) -> None:
+        if what := beyond_the_files(manifest.obj):
+            named = replace(
+                manifest,
+                obj={
+                    "kind": manifest.obj["kind"],
+                    "metadata": {"name": manifest.document.source.name},
+                },
+            )
+            self._say(named, out_of_reach(f"it {what}: {_PLACE_THE_BUILD}"))
+
+    def _say(self, manifest: Manifest, finding: Finding) -> None:
+        if labels_of(manifest.obj).get(SKIP_LABEL) == "true":
+            return
+        if finding.code == OUT_OF_REACH:
+            self._inventory.out_of_reach.append(OutOfReach(manifest, finding))
+        else:
+            self._inventory.remarks.append(Remark(manifest, finding))
+
+
+def _is_namespace(api_version: object, kind: str) -> bool:
+    return kind == "Namespace" and group_of(api_version) == ""
+
+
+def _kind_and_name(manifest: Manifest) -> tuple[str, str]:
+    return manifest.obj["kind"], as_text(value_at(manifest.obj, ("metadata", "name")))

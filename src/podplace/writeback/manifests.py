@@ -7,16 +7,18 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from podplace.documents import Document, Source, rewrite
+from podplace.kinds.findings import OUT_OF_REACH, UNKNOWN_KIND
 from podplace.kinds.workload import SKIP_LABEL, Workload
 from podplace.kube.objects import labels_of
 from podplace.merge import Outcome, merge
 from podplace.policy.matcher import UnknownNamespaceError
 from podplace.policy.selection import Policies
 from podplace.results import Edit, Finding, InputError, Object, Problem, Severity
-from podplace.sources.inventory import Entry, Inventory, Kinds, OutOfReach, list_workloads
+from podplace.sources.inventory import Entry, Inventory, Kinds, OutOfReach, Remark, list_workloads
 from podplace.sources.objects import Manifest
+from podplace.writeback.duplicate_keys import DuplicateKeys
 
-_UNPLACED_CODES = ("conflict-kept", "out-of-reach")
+_UNPLACED_CODES = ("conflict-kept", OUT_OF_REACH, UNKNOWN_KIND)
 _MISPLACED = Finding(
     Severity.WARNING,
     "skip-label-misplaced",
@@ -43,6 +45,16 @@ class PlacedInventory(Struct, frozen=True):
     workloads: list[Placed]
     out_of_reach: list[OutOfReach]
     unused_policies: list[str]
+    remarks: list[Remark]
+
+    @property
+    def unexamined(self) -> list[Manifest]:
+        """The objects of unknown kinds that may make pods."""
+        return [
+            each.manifest
+            for each in self.remarks
+            if each.finding.code == UNKNOWN_KIND and each.finding.severity is Severity.WARNING
+        ]
 
     def findings(self) -> Iterator[tuple[Manifest, Finding]]:
         for placed in self.workloads:
@@ -51,11 +63,13 @@ class PlacedInventory(Struct, frozen=True):
                 named = replace(finding, message=f"{part}: {finding.message}") if part else finding
                 yield placed.manifest, named
         yield from ((missed.manifest, missed.finding) for missed in self.out_of_reach)
+        yield from ((remark.manifest, remark.finding) for remark in self.remarks)
 
     def is_refused(self, strict: bool = False) -> bool:
-        """With `strict`, a kept conflict or a workload out of reach is refused too."""
+        """With `strict`, so is a kept conflict, or anything that may make unplaced pods."""
         return any(
-            finding.severity is Severity.DENIAL or (strict and finding.code in _UNPLACED_CODES)
+            finding.severity is Severity.DENIAL
+            or (strict and finding.severity is Severity.WARNING and finding.code in _UNPLACED_CODES)
             for _, finding in self.findings()
         )
 
@@ -83,12 +97,17 @@ def place_documents(
 
 def place_inventory(inventory: Inventory, policies: Policies) -> PlacedInventory:
     placed: list[Placed] = []
+    duplicates = DuplicateKeys()
     for _, group in groupby(inventory.entries, lambda entry: id(entry.manifest)):
         entries = list(group)
         outcomes = [_merge(entry, inventory, policies) for entry in entries]
+        if any(outcome.rules for outcome in outcomes):
+            is_edited = any(outcome.edits for outcome in outcomes)
+            if repeated := duplicates.findings(entries[0].manifest, is_edited):
+                outcomes[0] = replace(outcomes[0], findings=(*outcomes[0].findings, *repeated))
         placed += _placed(entries, outcomes)
     unused = policies.unused(rule for each in placed for rule in each.outcome.rules)
-    return PlacedInventory(placed, inventory.out_of_reach, list(unused))
+    return PlacedInventory(placed, inventory.out_of_reach, list(unused), inventory.remarks)
 
 
 def _placed(entries: list[Entry], outcomes: list[Outcome]) -> list[Placed]:

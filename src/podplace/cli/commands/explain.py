@@ -1,6 +1,6 @@
 import click
 
-from podplace.cli.console import write_json, write_lines
+from podplace.cli.console import tell, write_json, write_lines
 from podplace.cli.options import (
     ClusterOptions,
     PolicyOptions,
@@ -10,7 +10,7 @@ from podplace.cli.options import (
     read_inputs,
 )
 from podplace.explain.explanation import explain
-from podplace.explain.targets import find_workloads
+from podplace.explain.targets import find_in_inventory, limits
 from podplace.report.explanation import explanation_lines
 from podplace.sources.inventory import Kinds, list_workloads
 from podplace.sources.objects import read_documents
@@ -52,8 +52,9 @@ def command(
     if paths:
         policies = policy.load(namespace)
         inventory = list_workloads(read_documents(read_inputs(paths)), namespace, kinds)
-        found = find_workloads([entry.workload for entry in inventory.entries], target, namespace)
+        found = find_in_inventory(inventory, target, namespace)
         explanations = [explain(each, policies, inventory.context_of(each)) for each in found]
+        tell(*(f"{each.severity}: {each.message}" for each in limits(inventory, found, policies)))
     else:
         from podplace.explain.live import explain_live
 

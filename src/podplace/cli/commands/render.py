@@ -5,6 +5,7 @@ import click
 from podplace.cli.console import FOUND_SOMETHING, tell, write
 from podplace.cli.options import (
     PolicyOptions,
+    crd_cluster_options,
     kind_options,
     namespace_option,
     paths_argument,
@@ -23,11 +24,15 @@ from podplace.writeback.manifests import place_documents
 @policy_options
 @namespace_option
 @kind_options
+@crd_cluster_options
 @click.option("-i", "--in-place", is_flag=True, help="Rewrite the files, each atomically.")
 @click.option("--diff", is_flag=True, help="Print a unified diff in place of the manifests.")
 @click.option("--check", is_flag=True, help="Write nothing, and exit 1 if anything would change.")
 @click.option(
-    "--strict", is_flag=True, help="Exit 1 on a kept conflict or a workload out of reach."
+    "--strict",
+    is_flag=True,
+    help="Exit 1 on a kept conflict, a workload out of reach, or "
+    "an unknown kind that may make pods.",
 )
 @click.option("-q", "--quiet", is_flag=True, help="Report only warnings and errors.")
 def command(

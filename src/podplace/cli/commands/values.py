@@ -9,6 +9,7 @@ import click
 from podplace.cli.console import FOUND_SOMETHING, tell, write
 from podplace.cli.options import (
     PolicyOptions,
+    crd_cluster_options,
     kind_options,
     namespace_option,
     policy_options,
@@ -18,7 +19,7 @@ from podplace.documents import load_objects, to_yaml
 from podplace.edits import diff
 from podplace.report.summary import LABELS, finding_lines
 from podplace.results import Object, Severity, count_of, format_path, join_words
-from podplace.sources.inventory import Kinds
+from podplace.sources.inventory import Kinds, describe_unknown
 from podplace.writeback.values.choice import Miss
 from podplace.writeback.values.helm import Helm, Release
 from podplace.writeback.values.solver import Solution, Solver
@@ -45,6 +46,7 @@ _PULL_FLAGS = ("version", "repo")
     "--helm", default="helm", envvar="HELM_BIN", metavar="PATH", help="Helm 3.16 or later."
 )
 @kind_options
+@crd_cluster_options
 @click.option("--check", "saved", metavar="FILE", help="Print nothing; exit 1 if FILE is stale.")
 @click.option(
     "--strict", is_flag=True, help="Exit 1 on a kept conflict or a workload out of reach."
@@ -103,7 +105,9 @@ def command(
     tell(*(f"warning: {text}" for text in (*_miss_lines(solution.unreached), *solution.warnings)))
     tell(*(f"warning: not examined: {text}" for text in solution.unexamined))
     if not quiet:
-        tell(_summary(solution, len(solver.placing.out_of_reach)))
+        placing = solver.placing
+        tell(*(f"note: {line}" for line in describe_unknown(placing.remarks, Severity.NOTE)))
+        tell(_summary(solution, len(placing.out_of_reach) + len(placing.unexamined)))
     is_in_conflict = any(finding.code == "conflict-kept" for _, finding in at_run_time)
     if strict and (solution.unreached or is_in_conflict or solver.placing.is_refused(strict)):
         tell("nothing was written, since --strict is set")

@@ -77,7 +77,7 @@ class Solver:
         if self._values != self._given:
             self._before = self._render("the settings for run time", self._values)
         placing = place_inventory(self._before.inventory, policies)
-        if not (placing.workloads or placing.out_of_reach):
+        if not (placing.workloads or placing.out_of_reach or placing.unexamined):
             raise PodplaceError("the chart has no workload with these values")
         rules = [rule for each in placing.workloads for rule in each.outcome.rules]
         unused = list(policies.unused([*rules, *self.runtime.rules]))

@@ -1,0 +1,23 @@
+"""What there is to say of an object's kind, before any policy is applied."""
+
+from typing import Final
+
+from podplace.results import Finding, Severity
+
+OUT_OF_REACH: Final = "out-of-reach"
+UNKNOWN_KIND: Final = "unknown-kind"
+DISCOVERED: Final = "discovered"
+ABSENT_SECTION: Final = "absent-section"
+
+
+def out_of_reach(reason: str) -> Finding:
+    return Finding(Severity.WARNING, OUT_OF_REACH, f"not placed, since {reason}")
+
+
+def unknown_kind(may_make_pods: bool) -> Finding:
+    """Only a kind that may make pods gets a warning, and so fails `--strict`."""
+    if may_make_pods:
+        message = "not examined: its kind may make pods, and where it places them is not known"
+        return Finding(Severity.WARNING, UNKNOWN_KIND, message)
+    message = "not examined: its kind is not known, though its schema shows no sign of pods"
+    return Finding(Severity.NOTE, UNKNOWN_KIND, message)
