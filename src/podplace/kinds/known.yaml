@@ -12,6 +12,7 @@ noPods:
   - argoproj.io/AppProject
   - autoscaling.k8s.io/VerticalPodAutoscaler
   - bitnami.com/SealedSecret
+  - caching.internal.knative.dev/Image
   - capsule.clastix.io/*
   - cert-manager.io/Certificate
   - cilium.io/*
@@ -48,9 +49,12 @@ noPods:
   - monitoring.coreos.com/ScrapeConfig
   - monitoring.coreos.com/ServiceMonitor
   - mutations.gatekeeper.sh/*
+  - networking.internal.knative.dev/*
   - networking.istio.io/*
   - notification.toolkit.fluxcd.io/*
   - podplace.dev/*
+  - postgresql.cnpg.io/Backup
+  - postgresql.cnpg.io/ScheduledBackup
   - projectcalico.org/*
   - resource.streamnative.io/Secret
   - route.openshift.io/Route
