@@ -6,6 +6,7 @@ import click
 from click.testing import CliRunner
 
 from podplace.cli.main import cli
+from tools.operators import operators_page
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
@@ -29,6 +30,7 @@ def generated_files() -> dict[Path, str]:
     sections = (f"\n## {name}\n\n```text\n{_output(name, '--help')}```\n" for name in names)
     return {
         DOCS / "commands.md": _INTRODUCTION + "".join(sections),
+        DOCS / "operators.md": operators_page(),
         DOCS / "policy.schema.json": _output("schema"),
     }
 

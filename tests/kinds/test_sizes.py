@@ -227,7 +227,9 @@ def test_a_node_pool_has_what_it_lacks_from_its_kafka_and_the_kafka_has_no_pods(
     assert follower.outcome.spec["tolerations"] == [{"key": "kafka"}, *TOLERATIONS]
     assert not follower.outcome.edits
 
-    _, pool = workloads(kafka, node_pool(template={}, resources={"requests": {"cpu": "1"}}))
+    _, pool = workloads(
+        kafka, node_pool(template={"pod": {}}, resources={"requests": {"cpu": "1"}})
+    )
     assert (pool.spec, requests(pool)) == ({}, {"main": {"cpu": "1"}})
     assert "priorityClassName" not in pool.pod_fields
 

@@ -42,8 +42,13 @@ Paths: TypeAlias = str | list[str]
 AFFINITY_PARTS: Final = ("nodeAffinity", "podAffinity", "podAntiAffinity")
 EACH: Final = "*"
 ROOT: Final = "$"
+TOP: Final = "$$"
 _ADDITIVE: Final = ("nodeSelector", "tolerations")
-_DEFAULTS: Final = {"nodeSelector": {}, "tolerations": POD_SPEC["tolerations"], "affinity": {}}
+_DEFAULTS: Final = {
+    **{field: {} for field in ("nodeSelector", "affinity", *AFFINITY_PARTS)},
+    "tolerations": POD_SPEC["tolerations"],
+    "topologySpreadConstraints": [{"topologyKey": str, "whenUnsatisfiable": str, "maxSkew": int}],
+}
 _SHIPPED: Final = Path(__file__).with_name("adapters")
 _STEP: Final = re.compile(r"\[([^=\]]+)=([^\]]+)\]|\[([^=\]]+)\]|([^.\[\]]+)")
 # A key in brackets needs a dot or a slash, so that `items[0]` is refused rather than never found.
@@ -62,7 +67,7 @@ def as_list(paths: Paths) -> list[str]:
 
 def read_count(value: Any, path: FieldPath) -> int:
     """It may be in quotes only where all values are text."""
-    is_text = len(path) > 1 and path[-2] in ("annotations", "sparkConf")
+    is_text = not {"annotations", "sparkConf", "flinkConfiguration"}.isdisjoint(path[:-1])
     if is_text and re.fullmatch("[0-9]{1,9}", as_text(value)):
         return int(value)
     if type(value) is not int or value < 0:
@@ -100,6 +105,8 @@ class AdapterCount(Model, frozen=True):
     at_least: Paths = []
     at_most: Paths = []
     times: str | None = None
+    times_at_most: str | None = None
+    factor: Annotated[int, Meta(ge=1, le=1000)] = 1
     further_workloads: str | None = None
     zero_when: list[dict[str, Any]] = []
 
@@ -107,6 +114,7 @@ class AdapterCount(Model, frozen=True):
         yield from _path_problems(self.at_least, "atLeast")
         yield from _path_problems(self.at_most, "atMost")
         yield from _path_problems(self.times or [], "times")
+        yield from _path_problems(self.times_at_most or [], "timesAtMost")
         yield from _workload_problems(self.further_workloads, "furtherWorkloads")
         for index, conditions in enumerate(self.zero_when):
             yield from _condition_problems(conditions, "zeroWhen", index)
@@ -119,11 +127,15 @@ class AdapterContainer(Model, frozen=True):
     resources: Paths = []
     defaults: dict[str, Any] = {}
     keeps_defaults: bool = False
+    limits_drop_defaults: bool = False
+    requests: dict[str, str] = {}
     init: bool = False
     when: dict[str, Any] = {}
 
     def problems(self) -> Iterator[Problem]:
         yield from _path_problems(self.resources, "resources")
+        for name, path in self.requests.items():
+            yield from _path_problems(path, "requests", name)
         yield from _condition_problems(self.when, "when")
         for key in self.defaults.keys() - {"requests", "limits"}:
             yield Problem("expected requests or limits", ("defaults", key))
@@ -144,23 +156,43 @@ class AdapterGap(Model, frozen=True):
         return _condition_problems(self.when, "when")
 
 
+class AdapterCase(Model, frozen=True):
+    """The operator's own placement, where that depends on a setting."""
+
+    when: dict[str, Any]
+    defaults: dict[str, Any] = {}
+    always: dict[str, Any] = {}
+
+    def problems(self) -> Iterator[Problem]:
+        yield from _condition_problems(self.when, "when")
+        yield from _placement_problems(self.defaults, self.always)
+
+
 class AdapterPods(Model, frozen=True):
     """One sort of pod that the kind makes. docs/custom-resources.md describes each field."""
 
     name: str = ""
     at: str = ""
     when: dict[str, Any] = {}
+    when_any: dict[str, Any] = {}
     unless: dict[str, Any] = {}
     only_if_set: bool = False
     borrows: bool = False
     template: str | None = None
+    partial: bool = False
     under: str = ""
     fields: dict[str, Any] | None = None
-    inherits: dict[str, str] = {}
-    adds: dict[str, str] = {}
+    inherits: dict[str, Paths] = {}
+    starts_from: dict[str, Paths] = {}
+    patches: list[PlacementField] = []
+    patches_by_index: bool = False
+    empty_is_set: list[PlacementField] = []
+    adds: dict[str, Paths] = {}
     exclusive: list[PlacementField] = []
     as_text: list[PlacementField] = []
     defaults: dict[str, Any] = {}
+    always: dict[str, Any] = {}
+    cases: list[AdapterCase] = []
     alongside: dict[str, Any] = {}
     workload: str | None = None
     labels: dict[str, str] = {}
@@ -169,7 +201,7 @@ class AdapterPods(Model, frozen=True):
     count: AdapterCount = AdapterCount()
     containers: list[AdapterContainer] = []
     pod_fields: dict[PodField, Paths] = {}
-    formula: Literal["spark"] | None = None
+    formula: Literal["spark", "flink"] | None = None
     unchecked: list[AdapterGap] = []
     check_only: bool = False
     daemon_set: bool = False
@@ -184,8 +216,12 @@ class AdapterPods(Model, frozen=True):
 
     def problems(self) -> Iterator[Problem]:
         own = self.field_paths()
-        for part, paths in (("fields", own), ("inherits", self.inherits), ("adds", self.adds)):
-            known = {"fields": get_args(PlacementField), "inherits": own}.get(part, _ADDITIVE)
+        for part, paths, known in (
+            ("fields", own, get_args(PlacementField)),
+            ("inherits", self.inherits, tuple(own)),
+            ("startsFrom", self.starts_from, tuple(own)),
+            ("adds", self.adds, _ADDITIVE),
+        ):
             for name, path in paths.items():
                 if name not in known:
                     yield Problem(f"expected {join_words(known or ['none'], 'or')}", (part, name))
@@ -197,14 +233,12 @@ class AdapterPods(Model, frozen=True):
         for field, own_paths in self.pod_fields.items():
             yield from _path_problems(own_paths, "podFields", field)
         yield from _condition_problems(self.when, "when")
+        yield from _condition_problems(self.when_any, "whenAny")
         yield from _condition_problems(self.unless, "unless")
         yield from _workload_problems(self.workload, "workload")
         if "affinity" in own and own.keys() & AFFINITY_PARTS:
             yield Problem("give either affinity or its parts, not both", ("fields",))
-        try:
-            require_shape(self.defaults, _DEFAULTS, ("defaults",))
-        except InputError as error:
-            yield from error.problems
+        yield from _placement_problems(self.defaults, self.always)
 
 
 class AdapterSpec(Model, frozen=True):
@@ -237,6 +271,18 @@ def _path_problems(paths: Paths, *at: str | int) -> Iterator[Problem]:
     for path in as_list(paths):
         if not isinstance(path, str) or not _PATH.fullmatch(path):
             yield Problem("expected a path such as groups.*.pod or workloads[name=web]", at)
+
+
+def _placement_problems(defaults: Object, always: Object) -> Iterator[Problem]:
+    for name in sorted(always.keys() - {*_ADDITIVE, "topologySpreadConstraints"}):
+        yield Problem(
+            "expected nodeSelector, tolerations or topologySpreadConstraints", ("always", name)
+        )
+    for part, placement in (("defaults", defaults), ("always", always)):
+        try:
+            require_shape(placement, _DEFAULTS, (part,))
+        except InputError as error:
+            yield from error.problems
 
 
 def _workload_problems(workload: str | None, field: str) -> Iterator[Problem]:
@@ -285,8 +331,10 @@ def shipped_groups() -> frozenset[str]:
     return frozenset(path.stem for path in _SHIPPED.glob("*.yaml"))
 
 
+def shipped_documents(group: str) -> list[Document]:
+    return list(parse(read_sources([str(_SHIPPED / f"{group}.yaml")])[0]))
+
+
 @cache
 def shipped_adapters(group: str) -> Adapters:
-    if group not in shipped_groups():
-        return {}
-    return load_adapters(parse(read_sources([str(_SHIPPED / f"{group}.yaml")])[0]))
+    return load_adapters(shipped_documents(group)) if group in shipped_groups() else {}

@@ -1,5 +1,6 @@
 """The sorts of pod that one custom resource makes, each as a workload for the merge."""
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Final
@@ -7,16 +8,18 @@ from typing import Any, Final
 from msgspec import Struct
 
 from podplace.edits import ValuePath, resolve, value_at, with_value
-from podplace.kinds.adapter import ROOT, AdapterPods, as_list, expand, parse_path
+from podplace.kinds.adapter import ROOT, TOP, AdapterPods, Paths, as_list, expand, parse_path
 from podplace.kinds.fields import Slot, path_in_pod
+from podplace.kinds.workflows import CALLER, inherited_from_callers
 from podplace.kinds.workload import SKIP_LABEL, Role, Workload
 from podplace.kube.objects import METADATA, labels_of, require_shape
 from podplace.kube.owners import Identity
 from podplace.kube.terms import as_text
-from podplace.results import FieldPath, Object, format_path
+from podplace.results import FieldPath, Object, format_path, join_words
 
-_ITEM_NAMES: Final = ("name", "groupName", "component")
-_PLACEHOLDER: Final = re.compile(r"\{(name|object|item|label:[^}]+)\}")
+_ITEM_NAMES: Final = ("name", "groupName", "component", "pipelineTaskName")
+_PLACEHOLDER: Final = re.compile(r"\{(name|object|item|(?:label|value):[^}]+)\}")
+_MAX_LABEL_LENGTH: Final = 63
 
 
 class Component(Struct, frozen=True):
@@ -67,17 +70,20 @@ class Site:
         self.obj, self.at, self.pods, self._root = obj, at, pods, root
         metadata = obj.get("metadata") or {}
         self._object_name = as_text(metadata.get("name") or metadata.get("generateName"))
-        filled = ((key, self.fill(value)) for key, value in pods.labels.items())
-        self._labels = {key: value for key, value in filled if value is not None}
+        self._labels = self._own_labels(is_named=bool(metadata.get("name")))
         self._template = None if pods.template is None else self.path(pods.template)
         self.pod = self.path(pods.under) if self._template is None else (*self._template, "spec")
-        self._slots = tuple(self._slot(*each) for each in pods.field_paths().items())
+        self._operators = next((case for case in pods.cases if self.meets(case.when)), pods)
+        slots = (self._slot(*each) for each in pods.field_paths().items())
+        self._slots = tuple(slot for slot in slots if slot)
         if pods.borrows:
             self._slots = tuple(slot for slot in self._slots if slot.own_path_in(obj))
 
     def path(self, text: str, start: ValuePath | None = None) -> ValuePath:
-        """The whole path, of one that starts at the section or, with `$`, at the kind's root."""
+        """The whole path, of one that starts at the section, the kind's root or the object."""
         path = parse_path(text.replace("{name}", self.pods.name))
+        if path[:1] == (TOP,):
+            return path[1:]
         if path[:1] == (ROOT,):
             return (*self._root, *path[1:])
         return (*(self.at if start is None else start), *path)
@@ -86,12 +92,11 @@ class Site:
         return all(self._holds(*each) for each in conditions.items())
 
     def fill(self, text: str) -> str | None:
-        """With its placeholders filled in, or None if it names a label that the object lacks."""
-        values = {"name": self.pods.name, "object": self._object_name, "item": self._item_name()}
-        values |= {f"label:{key}": value for key, value in labels_of(self.obj).items()}
-        if not values.keys() >= set(_PLACEHOLDER.findall(text)):
+        """With its placeholders filled in, or None if it names something that is not set."""
+        values = {name: self._placeholder(name) for name in _PLACEHOLDER.findall(text)}
+        if None in values.values():
             return None
-        return _PLACEHOLDER.sub(lambda found: values[found[1]], text)
+        return _PLACEHOLDER.sub(lambda found: values[found[1]] or "", text)
 
     def identity(self, text: str | None) -> tuple[Identity, ...]:
         """That of an adapter's `Kind/name`, if it is known."""
@@ -99,8 +104,12 @@ class Site:
         return (Identity(*filled.split("/", 1)),) if filled else ()
 
     def makes_pods(self) -> bool:
-        unless = self.pods.unless.items()
-        return self.meets(self.pods.when) and not any(self._holds(*each) for each in unless)
+        pods = self.pods
+        return (
+            self.meets(pods.when)
+            and (not pods.when_any or self._meets_any(pods.when_any))
+            and not self._meets_any(pods.unless)
+        )
 
     def is_placed(self) -> bool:
         if self.pods.check_only or not self.pods.only_if_set:
@@ -130,7 +139,7 @@ class Site:
             template = value_at(obj, self._template)
             require_shape(template, {"metadata": METADATA, "spec": {}}, self.at)
             labels, base = labels_of(template or {}) | labels, value_at(obj, self.pod) or {}
-            if not base and not pods.alongside:
+            if not base and not pods.alongside and not pods.partial:
                 missing = f"it has no {pods.template or 'template'}, which would need containers"
                 unreachable = unreachable or missing
         if labels_of(obj).get(SKIP_LABEL) == "true":
@@ -147,7 +156,31 @@ class Site:
             component=self._name(),
         )
         borrowed = tuple(pods.field_paths().keys() - {slot.field for slot in self._slots})
-        return Component(workload, self._slots, self, unreachable, pods.note, borrowed)
+        note = pods.note
+        if borrowed and not pods.borrows:
+            theirs = join_words(sorted(borrowed))
+            note = f"it keeps the {theirs} of whichever template calls it, as they differ"
+        return Component(workload, self._slots, self, unreachable, note, borrowed)
+
+    def _placeholder(self, name: str) -> str | None:
+        source, _, key = name.partition(":")
+        if source == "label":
+            return labels_of(self.obj).get(key)
+        if source == "value":
+            return as_text(value_at(self.obj, self.path(key))) or None
+        if source == "item":
+            return self._item_name()
+        return self.pods.name if source == "name" else self._object_name
+
+    def _own_labels(self, is_named: bool) -> dict[str, str]:
+        """Less those that cannot be known, as a selector with a wrong value would match no pod."""
+        return {
+            key: value
+            for key, text in self.pods.labels.items()
+            if (is_named or "{object}" not in text)
+            and (value := self.fill(text)) is not None
+            and len(value) <= _MAX_LABEL_LENGTH
+        }
 
     def _labels_at(self, path: str) -> dict[str, str]:
         found, labels = resolve(self.obj, self.path(path))
@@ -155,7 +188,10 @@ class Site:
         return labels_of({"metadata": {"labels": labels}})
 
     def _item_name(self) -> str:
-        names = (value_at(self.obj, (*self.at, key)) for key in _ITEM_NAMES)
+        """That of the item that the last `*` stands for."""
+        below = parse_path(self.pods.at.rpartition("*")[2]) if "*" in self.pods.at else ()
+        item = self.at[: len(self.at) - len(below)]
+        names = (value_at(self.obj, (*item, key)) for key in _ITEM_NAMES)
         return next((name for name in names if isinstance(name, str)), "")
 
     def _name(self) -> str:
@@ -164,28 +200,55 @@ class Site:
         own = self._item_name()
         return f"{self.pods.name} {own}".strip() if own else format_path(self.at[1:])
 
-    def _slot(self, field: str, paths: list[str]) -> Slot:
+    def _slot(self, field: str, paths: list[str]) -> Slot | None:
+        """None if the pods get the field from several places, which one here would all hide."""
         pods = self.pods
-        shared, added = (each.get(field) for each in (pods.inherits, pods.adds))
-        return Slot(
+        shared = self._first_set(field, pods.inherits)
+        slot = Slot(
             field,
-            tuple(self.path(path, self.pod) for path in paths),
-            self.path(shared, self.pod) if shared else None,
-            self.path(added, self.pod) if added else None,
-            self._with_labels(pods.defaults.get(field)),
-            field in pods.as_text,
-            field in pods.exclusive,
+            own=tuple(self.path(path, self.pod) for path in paths),
+            shared=next(iter(shared), None),
+            added=next(iter(self._first_set(field, pods.adds)), None),
+            base=next(iter(self._first_set(field, pods.starts_from)), None),
+            default=self._filled(self._operators.defaults.get(field)),
+            always=self._filled(self._operators.always.get(field)),
+            is_text=field in pods.as_text,
+            is_exclusive=field in pods.exclusive,
+            is_patch=field in pods.patches,
+            patches_by_index=pods.patches_by_index,
+            empty_is_set=field in pods.empty_is_set,
         )
+        return slot if len(shared) < 2 or slot.own_path_in(self.obj) else None
+
+    def _first_set(self, field: str, choices: Mapping[str, Paths]) -> list[ValuePath]:
+        """Of the field's paths the first that is set, else the last. Only callers give several."""
+        texts = as_list(choices.get(field, []))
+        last = [self.path(text, self.pod) for text in texts[-1:]]
+        for text in texts[:-1]:
+            if text == CALLER:
+                return inherited_from_callers(self.obj, self._root, self.at, field, last[0])
+            if value_at(self.obj, path := self.path(text, self.pod)):
+                return [path]
+        return last
+
+    def _meets_any(self, conditions: Mapping[str, bool | str]) -> bool:
+        return any(self._holds(*each) for each in conditions.items())
 
     def _holds(self, path: str, wanted: bool | str) -> bool:
         value = value_at(self.obj, self.path(path))
         if isinstance(wanted, bool):
             return wanted == (value is not None and value is not False and value != "")
-        return re.search(wanted, as_text(value)) is not None
+        is_nested = bool(value) and isinstance(value, dict | list)
+        text = json.dumps(value, default=str, skipkeys=True) if is_nested else as_text(value)
+        return re.search(wanted, text) is not None
 
-    def _with_labels(self, value: Any) -> Any:
+    def _filled(self, value: Any) -> Any:
+        """An item whose placeholder names something unset is left out."""
         if isinstance(value, dict):
-            return {key: self._with_labels(each) for key, each in value.items()}
+            pairs = ((key, self._filled(each)) for key, each in value.items())
+            return {key: each for key, each in pairs if each is not None}
         if isinstance(value, list):
-            return list(map(self._with_labels, value))
-        return self._labels if value == "{labels}" else value
+            return [each for each in map(self._filled, value) if each is not None]
+        if value == "{labels}":
+            return self._labels
+        return self.fill(value) if isinstance(value, str) else value

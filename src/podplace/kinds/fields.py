@@ -1,6 +1,7 @@
 """The placement fields that a kind has: where each is kept, and what they can say."""
 
 from collections.abc import Collection
+from itertools import zip_longest
 from typing import Any, Final, NamedTuple
 
 from msgspec import Struct
@@ -39,9 +40,10 @@ def field_in(spec: Object, field: str) -> Any:
 class Slot(Struct, frozen=True):
     """One placement field of one component.
 
-    The first of `own` that is set counts, else `shared`, else `default`.
-    What is at `added` joins that, and is never written. If `is_exclusive`, `shared` may not be set
-    while any component sets its own.
+    The first of `own` that is set counts, else `shared`, else `base` laid over `default`. If
+    `is_patch`, it is laid over those two and does not replace them. What is at `added` joins the
+    result, as does `always`. Only `own` and `shared` are ever written. If `is_exclusive`, `shared`
+    may not be set while any component sets its own.
     """
 
     field: str
@@ -51,19 +53,29 @@ class Slot(Struct, frozen=True):
     default: Any = None
     is_text: bool = False
     is_exclusive: bool = False
+    base: ValuePath | None = None
+    always: Any = None
+    is_patch: bool = False
+    patches_by_index: bool = False
+    empty_is_set: bool = False
 
     def own_path_in(self, obj: Object) -> ValuePath | None:
-        return next((path for path in self.own if self._decoded(obj, path)), None)
+        is_set = (lambda value: value is not None) if self.empty_is_set else bool
+        return next((path for path in self.own if is_set(self._decoded(obj, path))), None)
 
     def read(self, obj: Object) -> Any:
         """What the pods get. An empty value is None."""
-        value = self._decoded(obj, self.own_path_in(obj) or self.shared) or self.default
-        if not (added := self._decoded(obj, self.added)):
-            return value or None
-        return added | (value or {}) if isinstance(added, dict) else added + (value or [])
+        own = self.own_path_in(obj)
+        value = self._decoded(obj, own or self.shared)
+        start = overlay(self.default, self._decoded(obj, self.base) or None)
+        if self.is_patch:
+            value = overlay(start, value or None, self.patches_by_index)
+        elif not own:
+            value = value or start
+        return _joined(self._additions(obj), value) or None
 
     def without_added(self, obj: Object, value: Any) -> Any:
-        if not value or not (added := self._decoded(obj, self.added)):
+        if not value or not (added := self._additions(obj)):
             return value
         if isinstance(value, dict):
             return {key: each for key, each in value.items() if added.get(key) != each}
@@ -78,6 +90,9 @@ class Slot(Struct, frozen=True):
         edited: Object = with_value(obj, path, value or None)
         return edited
 
+    def _additions(self, obj: Object) -> Any:
+        return _joined(self.always, self._decoded(obj, self.added))
+
     def _decoded(self, obj: Object, path: ValuePath | None) -> Any:
         found, value = resolve(obj, path) if path else ((), None)
         if value and self.is_text:
@@ -90,6 +105,21 @@ class Slot(Struct, frozen=True):
                 raise InputError(Problem(str(error), found)) from None
         require_shape(value, value_at(POD_SPEC, path_in_pod(self.field)), found)
         return value
+
+
+def overlay(base: Any, patch: Any, by_index: bool = False) -> Any:
+    """Mappings are merged key by key. A list replaces another, unless it is merged `by_index`."""
+    if isinstance(base, dict) and isinstance(patch, dict):
+        return base | {key: overlay(base.get(key), each, by_index) for key, each in patch.items()}
+    if by_index and isinstance(base, list) and isinstance(patch, list):
+        return [overlay(old, new, by_index) for old, new in zip_longest(base, patch)]
+    return base if patch is None else patch
+
+
+def _joined(first: Any, second: Any) -> Any:
+    if not first or not second:
+        return first or second
+    return first | second if isinstance(first, dict) else first + second
 
 
 def _edited_text(text: str, old: Any, new: Any) -> str:

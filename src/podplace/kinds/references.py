@@ -92,8 +92,8 @@ def _join_node_pools(found: _Found, workloads: _Workloads) -> None:
 
 
 def _with_defaults(spec: Object, pool: Workload, kafka: Workload | None) -> Workload:
-    """A pool with no `template`, or no `resources`, has the whole of its Kafka's."""
-    has_template = value_at(spec, ("template",)) is not None
+    """A pool with no `template.pod`, or no `resources`, has the whole of its Kafka's."""
+    has_template = value_at(spec, ("template", "pod")) is not None
     if kafka is None:
         gap = "its placement, which is that of a Kafka that is not in the input"
         return pool if has_template else _with_gap(pool, gap)

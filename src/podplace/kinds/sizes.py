@@ -20,10 +20,13 @@ from podplace.kinds.adapter import (
     read_resource_requirements,
 )
 from podplace.kinds.components import Component, Site
+from podplace.kinds.fields import overlay
+from podplace.kinds.flink import FlinkRole
 from podplace.kinds.spark import SparkRole
 from podplace.kinds.workload import Role
 from podplace.kube.objects import require_shape
 from podplace.kube.owners import Identity
+from podplace.kube.resources import read_resources
 from podplace.results import FieldPath, Object, format_path, join_words
 
 _CONTAINER_LISTS: Final = ("containers", "initContainers")
@@ -35,8 +38,8 @@ _COUNT: Final = re.compile(
     r"(?!max|.*sync)\w*replica(s|_?count)|instances|shards|size|parallelism", re.I
 )
 _STORAGE: Final = re.compile(
-    r"(?!ephemeral|tiered|object)\w*(storage(_?class(name)?|_requirements)?|persistence)"
-    r"|volumeClaimTemplates?|diskSize|tablespaces",
+    r"(?!ephemeral|tiered|object|v[ml]storage)\w*(storage(_?class(name)?|_requirements)?|persistence)"
+    r"|\w*volumeClaim(Templates?|Spec)|volume(Spec)?|diskSize|tablespaces",
     re.I,
 )
 _NOT_OF_PODS: Final = ("metadata", "labels", "annotations", "config", "env")
@@ -88,6 +91,10 @@ class _SizeReader:
             self._replicas = self._replicas if self._is_stopped() else role.count(self._replicas)
             self._add("containers", role.container())
             self._add_volumes(role.volumes())
+        elif pods.formula == "flink":
+            manager = FlinkRole(self.site, self._seen)
+            self._replicas = manager.count() if self._replicas is None else self._replicas
+            self._add("containers", manager.container())
 
     def read_beside(self, sections: Sequence[ValuePath]) -> None:
         def beside(name: str) -> list[tuple[FieldPath, Any]]:
@@ -113,6 +120,8 @@ class _SizeReader:
     def component(self, is_dormant: bool) -> Component:
         workload, unreachable = self._component.workload, self._component.unreachable
         replicas = 0 if is_dormant else self._replicas
+        if workload.role is Role.DAEMON_SET and replicas:
+            replicas = None
         unchecked = [gap.what for gap in self.site.pods.unchecked if self.site.meets(gap.when)]
         if unreachable and not (self._fields.get("containers") or workload.spec.get("containers")):
             unchecked.append(f"its pods, which were not read: {unreachable}")
@@ -149,25 +158,32 @@ class _SizeReader:
         number = next(iter(self._numbers(self.site.pods.replicas)), count.default)
         least, most = self._numbers(count.at_least), self._numbers(count.at_most)
         times = max([1, *self._numbers(count.times or [])])
+        times = min([times, *self._numbers(count.times_at_most or [])])
         if further := count.further_workloads:
             for index in range(1, min(times, _MAX_WORKLOADS)):
                 self._identities += self.site.identity(further.replace("{index}", str(index)))
         if self._is_stopped():
             return 0
-        return None if number is None else min([max([number, *least]), *most]) * times
+        if number is None:
+            return None
+        return min([max([number, *least]), *most]) * times * count.factor
 
     def _add_own(self, container: AdapterContainer) -> None:
-        paths = [
-            path.replace("{container}", container.name) for path in as_list(container.resources)
-        ]
+        own_name = self.site.fill(container.name) or container.name
+        paths = [path.replace("{container}", own_name) for path in as_list(container.resources)]
         given = [read_resource_requirements(value, path) for path, value in self._at(paths)]
         if not self.site.meets(container.when):
             return
         resources = given[0] if given else container.defaults
         if container.keeps_defaults:
-            resources = _merged(container.defaults, resources)
+            resources = _with_kept_defaults(container, given[0] if given else {})
+        for name, text in container.requests.items():
+            for path, value in self._at(text):
+                read_resources({str(path[-1]): value}, path[:-1])
+                if not given or name not in resources.get("requests", {}):
+                    resources = overlay(resources, {"requests": {name: value}})
         field = "initContainers" if container.init else "containers"
-        self._add(field, {"name": container.name, "resources": resources})
+        self._add(field, {"name": own_name, "resources": resources})
 
     def _read_field(self, field: str, found: list[tuple[FieldPath, Any]]) -> None:
         """Lists are joined. Of other values, the first counts."""
@@ -197,7 +213,7 @@ class _SizeReader:
         containers = self._fields[field]
         for index, other in enumerate(containers):
             if container.get("name") and other.get("name") == container["name"]:
-                containers[index] = _merged(other, container)
+                containers[index] = overlay(other, container)
                 return
         containers.append(container)
 
@@ -212,11 +228,14 @@ def _read_containers(value: Any, path: FieldPath) -> list[Object]:
     return containers
 
 
-def _merged(base: Object, patch: Object) -> Object:
-    both = (
-        key for key in patch if isinstance(base.get(key), dict) and isinstance(patch[key], dict)
-    )
-    return base | patch | {key: _merged(base[key], patch[key]) for key in both}
+def _with_kept_defaults(container: AdapterContainer, given: Object) -> Object:
+    limited = given.get("limits", {}) if container.limits_drop_defaults else {}
+    kept = {
+        part: {name: amount for name, amount in amounts.items() if name not in limited}
+        for part, amounts in container.defaults.items()
+    }
+    merged: Object = overlay(kept, given)
+    return merged
 
 
 def _sections(site: Site) -> list[ValuePath]:

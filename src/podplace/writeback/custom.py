@@ -68,12 +68,15 @@ def _write_specs(obj: Object, components: Sequence[Component], specs: Sequence[O
     for component, spec in zip(components, specs, strict=True):
         if spec != component.workload.spec:
             for key, value in component.site.pods.alongside.items():
-                if value_at(edited, (*component.site.pod, key)) is None:
-                    edited = with_value(edited, (*component.site.pod, key), value)
+                site = component.site
+                path = site.path(key) if key.startswith("$.") else (*site.pod, key)
+                if value_at(edited, path) is None:
+                    edited = with_value(edited, path, value)
         for slot in component.slots:
             value, own = field_in(spec, slot.field), slot.own_path_in(obj)
             if slot.own[0] in shared_paths or (slot.shared and not own):
-                sharing.setdefault(slot.shared or slot.own[0], []).append((slot, value))
+                path = own or slot.shared or slot.own[0]
+                sharing.setdefault(path, []).append((slot, value))
                 continue
             if slot.is_exclusive:
                 exclusively_own.add(slot.shared)

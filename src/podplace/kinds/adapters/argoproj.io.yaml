@@ -1,5 +1,14 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: Argo Rollouts
+  source: argoproj/argo-rollouts
+  placement: >-
+    A Rollout with a `workloadRef` follows that Deployment.
+  counts: >-
+    `replicas` and the template's requests. A Rollout with a `workloadRef` is counted with that
+    Deployment, whose own pods are left out if `scaleDown` removes them. An analysis template makes
+    no pods.
 spec:
   group: argoproj.io
   kinds: {Rollout: spec}
@@ -34,6 +43,16 @@ spec:
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: Argo Workflows
+  source: argoproj/argo-workflows
+  placement: >-
+    No spread. A template's field replaces that of the DAG or steps that call it, and that the
+    workflow's. A manifest in a string, or a `podSpecPatch` with placement, is out of reach. With a
+    `workflowTemplateRef`, only fields that are already set are written: place that template too.
+  counts: >-
+    How many pods run at once is unknown. Requests are those of each template that sets any. A
+    WorkflowTemplate makes no pods.
 spec:
   group: argoproj.io
   kinds:
@@ -80,7 +99,14 @@ spec:
       name: template
       at: templates.*
       labelsFrom: [$.podMetadata.labels, $.templateDefaults.metadata.labels, metadata.labels]
-      count: {} # How many run at once depends on the steps and their inputs.
+      inherits:
+        nodeSelector: [$.templateDefaults.nodeSelector, $caller, $.nodeSelector]
+        tolerations: [$.templateDefaults.tolerations, $caller, $.tolerations]
+        affinity: [$.templateDefaults.affinity, $caller, $.affinity]
+      startsFrom: {nodeSelector: $.templateDefaults.nodeSelector, affinity: $.templateDefaults.affinity}
+      patches: [nodeSelector, affinity]
+      emptyIsSet: [affinity]
+      count: {zeroWhen: [{dag: true}, {steps: true}]} # How many others run at once is unknown.
       containers:
         - name: main
           resources:

@@ -1,5 +1,12 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: OpenShift
+  source: openshift/openshift-controller-manager
+  placement: >-
+    It takes only a selector.
+  counts: >-
+    One pod with a ConfigChange or ImageChange trigger, else none. Requests are `resources`.
 spec:
   group: build.openshift.io
   kinds: {BuildConfig: spec}

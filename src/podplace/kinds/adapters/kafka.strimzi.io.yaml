@@ -1,5 +1,14 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: Strimzi
+  source: strimzi/strimzi-kafka-operator
+  placement: >-
+    A selector is written as affinity. A node pool with no `template.pod` follows its Kafka. Before
+    Strimzi 0.49 any `template` stopped that, so such a pool of `v1beta2` is reported.
+  counts: >-
+    Each section's `replicas` and `resources`. A Kafka has no brokers of its own once it has node
+    pools, and a pool with no `resources` has its Kafka's.
 spec:
   group: kafka.strimzi.io
   kinds: {Kafka: spec}
@@ -43,7 +52,7 @@ spec:
   kinds: {KafkaNodePool: spec}
   pods:
     - &pool
-      when: {template: true}
+      when: {template.pod: true}
       under: template.pod
       workload: StrimziPodSet/{label:strimzi.io/cluster}-{object}
       replicas: replicas
@@ -61,8 +70,17 @@ spec:
         priorityClassName: template.pod.priorityClassName
         schedulerName: template.pod.schedulerName
         volumes: template.pod.volumes
-    # A pool with no template has the whole of its Kafka's, which a new one would hide.
-    - {<<: *pool, when: {template: false}, checkOnly: true, borrows: true}
+    # A pool with no `template.pod` has the whole of its Kafka's, which a new one would hide.
+    - <<: *pool
+      when: {template.pod: false}
+      whenAny: {template: false, $$.apiVersion: (?<!/v1beta2)$}
+      checkOnly: true
+      borrows: true
+    - <<: *pool
+      when: {template: true, template.pod: false, $$.apiVersion: /v1beta2$}
+      unreachable: >-
+        it has a `template` with no `pod`: it follows its Kafka from Strimzi 0.49 on, but not
+        before (give it a `template.pod` to settle that)
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter

@@ -1,5 +1,11 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: Prometheus
+  source: prometheus-operator/prometheus-operator
+  counts: >-
+    `replicas` times `shards`. Requests are `resources`, the Thanos sidecar, the config reloader and
+    `containers`.
 spec:
   group: monitoring.coreos.com
   kinds: {Prometheus: spec}

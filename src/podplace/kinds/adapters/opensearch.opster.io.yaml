@@ -1,5 +1,14 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: OpenSearch
+  source: opensearch-project/opensearch-k8s-operator
+  placement: >-
+    The older group. The labels of a pool's pods depend on the operator's version, so spread needs
+    the pool's own `labels` or a selector in the policy.
+  counts: >-
+    Each pool's `replicas`, and one bootstrap pod. Requests are `resources`, sidecars and init
+    containers.
 spec:
   group: opensearch.opster.io
   kinds: {OpenSearchCluster: spec}
@@ -18,20 +27,21 @@ spec:
         priorityClassName: priorityClassName
         hostNetwork: $.general.hostNetwork
       labelsFrom: [labels]
-      labels: {opensearch.org/opensearch-cluster: "{object}"}
+      emptyIsSet: [affinity]
       defaults: # Any affinity replaces this one of the operator's.
         affinity:
           podAntiAffinity:
             preferredDuringSchedulingIgnoredDuringExecution:
               - weight: 100
                 podAffinityTerm:
-                  labelSelector: {matchLabels: "{labels}"}
+                  labelSelector: {matchLabels: {opensearch.org/opensearch-cluster: "{object}"}}
                   topologyKey: kubernetes.io/hostname
     - <<: *pool
       name: dashboards
       at: dashboards
       when: {enable: true}
       workload: Deployment/{object}-dashboards
+      labels: {opensearch.cluster.dashboards: "{object}"}
       count: {default: 1}
       containers: [{name: dashboards, resources: resources}]
     - <<: *pool

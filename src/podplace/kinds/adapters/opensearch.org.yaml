@@ -1,5 +1,13 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: OpenSearch
+  source: opensearch-project/opensearch-k8s-operator
+  placement: >-
+    The operator's default anti-affinity is kept.
+  counts: >-
+    Each pool's `replicas`, and one bootstrap pod. Requests are `resources`, sidecars and init
+    containers.
 spec:
   group: opensearch.org
   kinds: {OpenSearchCluster: spec}
@@ -18,20 +26,24 @@ spec:
         priorityClassName: priorityClassName
         hostNetwork: $.general.hostNetwork
       labelsFrom: [labels]
-      labels: {opensearch.org/opensearch-cluster: "{object}"}
+      labels:
+        opensearch.org/opensearch-cluster: "{object}"
+        opensearch.org/opensearch-nodepool: "{item}"
+      emptyIsSet: [affinity]
       defaults: # Any affinity replaces this one of the operator's.
         affinity:
           podAntiAffinity:
             preferredDuringSchedulingIgnoredDuringExecution:
               - weight: 100
                 podAffinityTerm:
-                  labelSelector: {matchLabels: "{labels}"}
+                  labelSelector: {matchLabels: {opensearch.org/opensearch-cluster: "{object}"}}
                   topologyKey: kubernetes.io/hostname
     - <<: *pool
       name: dashboards
       at: dashboards
       when: {enable: true}
       workload: Deployment/{object}-dashboards
+      labels: {opensearch.cluster.dashboards: "{object}"}
       count: {default: 1}
       containers: [{name: dashboards, resources: resources}]
     - <<: *pool
@@ -39,6 +51,7 @@ spec:
       at: ""
       under: bootstrap
       workload: null
+      labels: {opensearch.org/opensearch-cluster: "{object}"}
       count: {default: 1} # It runs beside the pools while a new cluster forms.
       containers:
         - {name: opensearch, resources: bootstrap.resources}

@@ -1,5 +1,14 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: OLM
+  source: operator-framework/operator-lifecycle-manager
+  placement: >-
+    A Subscription's selector replaces the operator's own. A CatalogSource's pod keeps its Linux
+    selector. The Jobs that unpack bundles take no placement from either.
+  counts: >-
+    A ClusterServiceVersion's Deployments, and one pod for a CatalogSource with its `memoryTarget`.
+    A Subscription's pods are described by its bundle, which is not read.
 spec:
   group: operators.coreos.com
   kinds: {Subscription: spec}
@@ -27,3 +36,21 @@ spec:
       workload: Deployment/{item}
       replicas: spec.replicas
       count: {default: 1}
+---
+apiVersion: podplace.dev/v1
+kind: PlacementAdapter
+spec:
+  group: operators.coreos.com
+  kinds: {CatalogSource: spec}
+  pods:
+    - whenAny: {image: true, sourceType: ^(internal|configmap)$} # One with only an address has no pod.
+      under: grpcPodConfig
+      labels: {olm.catalogSource: "{object}"}
+      fields: {nodeSelector: nodeSelector, tolerations: tolerations, affinity: affinity}
+      defaults: {nodeSelector: {kubernetes.io/os: linux}}
+      count: {default: 1}
+      containers:
+        - name: registry-server
+          defaults: {requests: {cpu: 10m, memory: 50Mi}}
+          requests: {memory: grpcPodConfig.memoryTarget}
+      podFields: {priorityClassName: grpcPodConfig.priorityClassName}

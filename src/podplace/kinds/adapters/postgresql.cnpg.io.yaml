@@ -1,5 +1,12 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: CloudNativePG
+  source: cloudnative-pg/cloudnative-pg
+  placement: >-
+    A Pooler with no template gets one with `containers: []`.
+  counts: >-
+    `instances` and `resources`.
 spec:
   group: postgresql.cnpg.io
   kinds: {Cluster: spec}

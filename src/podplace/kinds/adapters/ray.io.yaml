@@ -1,5 +1,13 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: KubeRay
+  source: ray-project/kuberay
+  placement: >-
+    A RayJob's submitter needs a `submitterPodTemplate`.
+  counts: >-
+    Workers have `replicas`, between `minReplicas` and `maxReplicas`, times `numOfHosts`. Requests
+    are the template's, and the head also has the autoscaler's.
 spec:
   group: ray.io
   kinds: {RayCluster: spec, RayService: spec.rayClusterConfig}

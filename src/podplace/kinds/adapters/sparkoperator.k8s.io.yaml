@@ -1,5 +1,13 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: Spark
+  source: kubeflow/spark-operator
+  placement: >-
+    No spread. The roles' fields need Spark's own webhook.
+  counts: >-
+    One driver, and the executors that it starts with. Requests are cores, GPUs, and memory with
+    Spark's overhead, from the fields or `sparkConf`.
 spec:
   group: sparkoperator.k8s.io
   kinds: {SparkApplication: spec, ScheduledSparkApplication: spec.template}

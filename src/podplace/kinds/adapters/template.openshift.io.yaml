@@ -1,5 +1,10 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: OpenShift
+  source: openshift/openshift-controller-manager
+  placement: >-
+    Always out of reach: place it after `oc process`.
 spec:
   group: template.openshift.io
   kinds: {Template: ""}

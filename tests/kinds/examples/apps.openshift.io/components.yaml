@@ -1,0 +1,5 @@
+- DeploymentConfig shop/web:
+    pods: 2
+    requests:
+      main: {cpu: 250m}
+    warnings: [spread-without-labels]

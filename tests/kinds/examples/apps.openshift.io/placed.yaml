@@ -1,0 +1,24 @@
+apiVersion: apps.openshift.io/v1
+kind: DeploymentConfig
+metadata: {name: web, namespace: shop}
+spec:
+  replicas: 2
+  template:
+    spec:
+      containers:
+        - {name: main, image: app, resources: {requests: {cpu: 250m}}}
+      nodeSelector:
+        dedicated: platform
+      tolerations:
+        - key: dedicated
+          operator: Equal
+          value: platform
+      affinity:
+        nodeAffinity:
+          requiredDuringSchedulingIgnoredDuringExecution:
+            nodeSelectorTerms:
+              - matchExpressions:
+                  - key: capacity
+                    operator: NotIn
+                    values:
+                      - spot

@@ -1,0 +1,5 @@
+apiVersion: awx.ansible.com/v1beta1
+kind: AWX
+metadata: {name: awx, namespace: shop}
+spec:
+  replicas: 2

@@ -1,0 +1,4 @@
+- BuildConfig shop/web:
+    pods: 1
+    requests:
+      build: {memory: 3Gi}

@@ -1,0 +1,1 @@
+nodeSelector: {dedicated: builds} # It takes no tolerations.

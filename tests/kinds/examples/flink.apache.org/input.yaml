@@ -1,0 +1,17 @@
+apiVersion: flink.apache.org/v1beta1
+kind: FlinkDeployment
+metadata: {name: clicks, namespace: shop}
+spec:
+  flinkVersion: v1_20
+  flinkConfiguration:
+    taskmanager.numberOfTaskSlots: "2"
+  job: {jarURI: "local:///job.jar", parallelism: 5}
+  podTemplate:
+    spec:
+      nodeSelector: {disk: ssd}
+      tolerations:
+        - {key: streams, operator: Exists}
+  jobManager:
+    resource: {cpu: 0.5, memory: 2048m}
+  taskManager:
+    resource: {cpu: 2, memory: 4g}

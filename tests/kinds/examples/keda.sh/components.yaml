@@ -1,0 +1,4 @@
+- ScaledJob shop/mail:
+    pods: 6
+    requests:
+      main: {cpu: 250m}

@@ -1,0 +1,4 @@
+- ElasticMapsServer shop/search:
+    pods: 2
+    requests:
+      maps: {memory: 200Mi}

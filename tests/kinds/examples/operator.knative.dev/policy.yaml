@@ -1,0 +1,1 @@
+pool: dedicated=platform

@@ -1,0 +1,10 @@
+- RayCluster shop/train (head):
+    pods: 1
+    requests:
+      main: {cpu: 250m}
+    warnings: [spread-without-labels]
+- RayCluster shop/train (workers small):
+    pods: 2
+    requests:
+      main: {cpu: 250m}
+    warnings: [spread-without-labels]

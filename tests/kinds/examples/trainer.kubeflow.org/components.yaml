@@ -1,0 +1,11 @@
+- TrainingRuntime shop/torch (node):
+    pods: 0
+    requests:
+      node: {cpu: 250m}
+    warnings: [spread-without-labels]
+- TrainJob shop/train:
+    pods: 4
+    requests:
+      node: {memory: 3Gi}
+    unchecked: ['its placement, which is that of its runtime']
+    warnings: [spread-without-labels, out-of-reach]
