@@ -203,6 +203,9 @@ def test_an_adapter_of_ones_own(tmp_path):
         ("under", "undr", "adapter.yaml:8: spec.pods[0].undr"),
         ("nodeSelector", "selector", "adapter.yaml:9: spec.pods[0].fields.selector"),
         ("brokers.*", "brokers..a", "adapter.yaml:7: spec.pods[0].at: expected a path"),
+        ("under: scheduling", "startsFrom: {affinity: a}", "spec.pods[0].startsFrom.affinity"),
+        ("under: scheduling", "always: {affinity: {}}", "spec.pods[0].always.affinity"),
+        ("under: scheduling", "cases: [{when: {a: '('}}]", "spec.pods[0].cases[0].when.a"),
         ("dev/v1", "dev/v2", "adapter.yaml:1: apiVersion"),
     ],
 )

@@ -54,6 +54,14 @@ def test_rook_never_edits_what_its_osds_must_satisfy_besides_their_own():
     assert placement["prepareosd"] == {"tolerations": TOLERATIONS}
 
 
+def test_rook_gets_one_affinity_for_all_where_no_osd_has_its_own():
+    general = required([expression("disk", "In", "ssd")])
+    cluster = resource("ceph.rook.io", "CephCluster", placement={"all": general})
+    both = required([expression("disk", "In", "ssd"), expression("dedicated", "In", "platform")])
+    tolerant = {name: {"tolerations": TOLERATIONS} for name in ("mon", "mgr", "osd", "prepareosd")}
+    assert (placed(cluster)["placement"], codes(cluster)) == ({"all": both, **tolerant}, [])
+
+
 def test_flink_sees_a_list_as_its_operator_merges_it():
     common = {"spec": {"tolerations": [{"key": "a", "effect": "NoSchedule"}, {"key": "b"}]}}
     manager = {"podTemplate": {"spec": {"tolerations": [{"key": "c"}]}}}

@@ -157,14 +157,17 @@ class AdapterGap(Model, frozen=True):
 
 
 class AdapterCase(Model, frozen=True):
-    """The operator's own placement, where that depends on a setting."""
+    """Fields of `AdapterPods` that depend on a setting."""
 
     when: dict[str, Any]
+    inherits: dict[str, Paths] = {}
     defaults: dict[str, Any] = {}
     always: dict[str, Any] = {}
 
     def problems(self) -> Iterator[Problem]:
         yield from _condition_problems(self.when, "when")
+        for field, paths in self.inherits.items():
+            yield from _path_problems(paths, "inherits", field)
         yield from _placement_problems(self.defaults, self.always)
 
 
@@ -178,6 +181,7 @@ class AdapterPods(Model, frozen=True):
     unless: dict[str, Any] = {}
     only_if_set: bool = False
     borrows: bool = False
+    follows: list[PlacementField] = []
     template: str | None = None
     partial: bool = False
     under: str = ""

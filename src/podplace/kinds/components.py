@@ -73,7 +73,7 @@ class Site:
         self._labels = self._own_labels(is_named=bool(metadata.get("name")))
         self._template = None if pods.template is None else self.path(pods.template)
         self.pod = self.path(pods.under) if self._template is None else (*self._template, "spec")
-        self._operators = next((case for case in pods.cases if self.meets(case.when)), pods)
+        self._case = next((case for case in pods.cases if self.meets(case.when)), pods)
         slots = (self._slot(*each) for each in pods.field_paths().items())
         self._slots = tuple(slot for slot in slots if slot)
         if pods.borrows:
@@ -160,7 +160,7 @@ class Site:
         if borrowed and not pods.borrows:
             theirs = join_words(sorted(borrowed))
             note = f"it keeps the {theirs} of whichever template calls it, as they differ"
-        return Component(workload, self._slots, self, unreachable, note, borrowed)
+        return Component(workload, self._slots, self, unreachable, note, (*borrowed, *pods.follows))
 
     def _placeholder(self, name: str) -> str | None:
         source, _, key = name.partition(":")
@@ -203,15 +203,15 @@ class Site:
     def _slot(self, field: str, paths: list[str]) -> Slot | None:
         """None if the pods get the field from several places, which one here would all hide."""
         pods = self.pods
-        shared = self._first_set(field, pods.inherits)
+        shared = self._first_set(field, pods.inherits | self._case.inherits)
         slot = Slot(
             field,
             own=tuple(self.path(path, self.pod) for path in paths),
             shared=next(iter(shared), None),
             added=next(iter(self._first_set(field, pods.adds)), None),
             base=next(iter(self._first_set(field, pods.starts_from)), None),
-            default=self._filled(self._operators.defaults.get(field)),
-            always=self._filled(self._operators.always.get(field)),
+            default=self._filled(self._case.defaults.get(field)),
+            always=self._filled(self._case.always.get(field)),
             is_text=field in pods.as_text,
             is_exclusive=field in pods.exclusive,
             is_patch=field in pods.patches,

@@ -39,10 +39,10 @@ _COUNT: Final = re.compile(
 )
 _STORAGE: Final = re.compile(
     r"(?!ephemeral|tiered|object|v[ml]storage)\w*(storage(_?class(name)?|_requirements)?|persistence)"
-    r"|\w*volumeClaim(Templates?|Spec)|volume(Spec)?|diskSize|tablespaces",
+    r"|\w*claim(Templates?|Spec)|volume(Spec)?|dataVolumeTemplates|diskSize|tablespaces",
     re.I,
 )
-_NOT_OF_PODS: Final = ("metadata", "labels", "annotations", "config", "env")
+_NOT_OF_PODS: Final = ("metadata", "labels", "annotations", "config", "env", "replicated")
 
 
 def read_sizes(components: Sequence[Component], adapter: AdapterSpec | None) -> list[Component]:

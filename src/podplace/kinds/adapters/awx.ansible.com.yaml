@@ -1,5 +1,13 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: AWX
+  source: ansible/awx-operator
+  placement: >-
+    See the [recipe](recipes/awx.md). Backups and restores take no tolerations.
+  counts: >-
+    `web_replicas` and `task_replicas`, else `replicas`. Requests are each container's
+    `*_resource_requirements`.
 spec:
   group: awx.ansible.com
   kinds: {AWX: spec}

@@ -4,9 +4,9 @@ metadata:
   operator: Rook
   source: rook/rook
   placement: >-
-    A selector is written as affinity. Each daemon gets its own entry, which starts from
-    `placement.all`; that is never edited, because OSDs must satisfy both. The OSDs' affinity also
-    chooses the nodes whose disks are used, so read the diff before you place a running cluster.
+    A selector is written as affinity. A daemon's own affinity starts from that in `placement.all`,
+    which is edited only if no OSD has its own. The OSDs' affinity also chooses the nodes whose
+    disks are used, so read the diff before you place a running cluster.
   counts: >-
     `mon.count`, `mgr.count`, a device set's `count`, `activeCount` (twice with `activeStandby`),
     `instances` and `active`. The number of OSDs on nodes' own disks is unknown.
@@ -32,6 +32,12 @@ spec:
         podAntiAffinity: $.placement.all.podAntiAffinity
         topologySpreadConstraints: $.placement.all.topologySpreadConstraints
       adds: {tolerations: $.placement.all.tolerations}
+      cases: # An OSD must satisfy both its own affinity and that of `all`, which could strand it.
+        - when:
+            $.placement.osd.nodeAffinity: false
+            $.storage.storageClassDeviceSets: ^(?!.*"nodeAffinity")
+            $.storage.onlyApplyOSDPlacement: false
+          inherits: {nodeAffinity: $.placement.all.nodeAffinity}
       emptyIsSet: [nodeAffinity, podAffinity, podAntiAffinity]
       replicas: "{name}.count"
       count: {default: 1}
@@ -56,7 +62,9 @@ spec:
           when: {$.placement.all.nodeAffinity: true, $.storage.onlyApplyOSDPlacement: false}
     - <<: *osd
       name: prepareosd
-      daemonSet: true # It is sent to each node that the OSDs' affinity chooses.
+      fields: {tolerations: tolerations}
+      startsFrom: {}
+      follows: [nodeSelector, affinity, topologySpreadConstraints] # It goes to the OSDs' nodes.
       labels: {app: rook-ceph-osd-prepare}
       count: {default: 0}
       unchecked: []

@@ -103,4 +103,11 @@ spec:
       count: {default: 1, zeroWhen: [{schedule: true}]}
       containers: [{name: main, resources: resources}]
       podFields: {priorityClassName: priorityClassName}
-    - {<<: *job, unless: {}, when: {$$.kind: Physical}, fields: {tolerations: tolerations}}
+    - &physical
+      <<: *job
+      unless: {}
+      when: {$$.kind: Physical, podAffinity: ^false$}
+      fields: {tolerations: tolerations}
+    - <<: *physical # It runs on the node of the database's pod.
+      when: {$$.kind: Physical, podAffinity: ^(true)?$}
+      follows: [nodeSelector, nodeAffinity]

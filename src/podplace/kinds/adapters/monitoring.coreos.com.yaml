@@ -18,6 +18,7 @@ spec:
       labelsFrom: [podMetadata.labels]
       replicas: replicas
       count: {default: 1, times: shards, furtherWorkloads: "StatefulSet/prometheus-{object}-shard-{index}"}
+      unchecked: [{what: the zone that the operator gives each shard, when: {shardingStrategy.mode: Topology}}]
       containers:
         - {name: prometheus, resources: resources}
         - {name: thanos-sidecar, resources: thanos.resources, when: {thanos: true}}

@@ -1,5 +1,13 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: Knative
+  source: knative/operator
+  placement: >-
+    See the [recipe](recipes/knative.md). It knows the workloads of 1.20 to 1.23.
+  counts: >-
+    The workload's `replicas`, else `high-availability`. Requests are those of 1.23, under the
+    workload's `resources` or else the general ones.
 spec:
   group: operator.knative.dev
   # The workloads of Knative 1.20 to 1.23, with the requests of 1.23.

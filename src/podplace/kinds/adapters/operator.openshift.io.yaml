@@ -1,5 +1,9 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: OpenShift
+  placement: >-
+    It is always out of reach: see the [recipe](recipes/descheduler.md).
 spec:
   group: operator.openshift.io
   kinds: {KubeDescheduler: spec}

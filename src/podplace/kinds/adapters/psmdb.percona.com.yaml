@@ -48,6 +48,7 @@ spec:
       containers:
         - {name: main, resources: resources}
         - {name: backup-agent, resources: $.backup.resources, when: {$.backup.enabled: true}}
+        - {name: logs, resources: $.logcollector.resources, when: {$.logcollector.enabled: true}}
         - &monitor {name: pmm-client, resources: $.pmm.resources, when: {$.pmm.enabled: true}}
       podFields:
         containers: sidecars

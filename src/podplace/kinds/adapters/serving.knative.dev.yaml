@@ -1,5 +1,12 @@
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
+metadata:
+  operator: Knative
+  placement: >-
+    See the [recipe](recipes/knative.md).
+  counts: >-
+    The larger of `min-scale` and `initial-scale`, and at least one. Requests are the template's and
+    the queue proxy's.
 spec:
   group: serving.knative.dev
   kinds: {Service: spec, Configuration: spec}

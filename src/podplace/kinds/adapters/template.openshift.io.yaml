@@ -2,7 +2,6 @@ apiVersion: podplace.dev/v1
 kind: PlacementAdapter
 metadata:
   operator: OpenShift
-  source: openshift/openshift-controller-manager
   placement: >-
     Always out of reach: place it after `oc process`.
 spec:

@@ -13,6 +13,14 @@ spec:
           nodeSelectorTerms:
             - matchExpressions:
                 - {key: role, operator: In, values: [storage]}
+                - key: capacity
+                  operator: NotIn
+                  values:
+                    - spot
+                - key: dedicated
+                  operator: In
+                  values:
+                    - platform
       tolerations:
         - {key: storage, operator: Exists}
     mgr:
@@ -42,22 +50,6 @@ spec:
               app: rook-ceph-mgr
           nodeTaintsPolicy: Honor
     mon:
-      nodeAffinity:
-        requiredDuringSchedulingIgnoredDuringExecution:
-          nodeSelectorTerms:
-            - matchExpressions:
-                - key: role
-                  operator: In
-                  values:
-                    - storage
-                - key: capacity
-                  operator: NotIn
-                  values:
-                    - spot
-                - key: dedicated
-                  operator: In
-                  values:
-                    - platform
       tolerations:
         - key: dedicated
           operator: Equal
@@ -77,22 +69,6 @@ spec:
         volumeClaimTemplates: []
         resources: {requests: {memory: 3Gi}}
         placement:
-          nodeAffinity:
-            requiredDuringSchedulingIgnoredDuringExecution:
-              nodeSelectorTerms:
-                - matchExpressions:
-                    - key: role
-                      operator: In
-                      values:
-                        - storage
-                    - key: capacity
-                      operator: NotIn
-                      values:
-                        - spot
-                    - key: dedicated
-                      operator: In
-                      values:
-                        - platform
           tolerations:
             - key: dedicated
               operator: Equal
