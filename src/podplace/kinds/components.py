@@ -187,17 +187,19 @@ class Site:
         require_shape(labels, METADATA["labels"], found)
         return labels_of({"metadata": {"labels": labels}})
 
-    def _item_name(self) -> str:
-        """That of the item that the last `*` stands for."""
-        below = parse_path(self.pods.at.rpartition("*")[2]) if "*" in self.pods.at else ()
-        item = self.at[: len(self.at) - len(below)]
-        names = (value_at(self.obj, (*item, key)) for key in _ITEM_NAMES)
+    def _name_at(self, path: FieldPath) -> str:
+        names = (value_at(self.obj, (*path, key)) for key in _ITEM_NAMES)
         return next((name for name in names if isinstance(name, str)), "")
+
+    def _item_name(self) -> str:
+        """The section's own name, else that of the item that the last `*` stands for."""
+        below = parse_path(self.pods.at.rpartition("*")[2]) if "*" in self.pods.at else ()
+        return self._name_at(self.at) or self._name_at(self.at[: len(self.at) - len(below)])
 
     def _name(self) -> str:
         if "*" not in self.pods.at:
             return self.pods.name
-        own = self._item_name()
+        own = self._name_at(self.at)
         return f"{self.pods.name} {own}".strip() if own else format_path(self.at[1:])
 
     def _slot(self, field: str, paths: list[str]) -> Slot | None:

@@ -12,6 +12,7 @@ spec:
   kinds: {Agent: spec}
   pods:
     - &agent
+      name: daemonSet
       at: daemonSet
       template: podTemplate
       partial: true
@@ -29,9 +30,10 @@ spec:
           defaults: {requests: {cpu: 200m, memory: 1Gi}, limits: {cpu: 200m, memory: 1Gi}}
     - &counted
       <<: *agent
+      name: deployment
       at: deployment
       daemonSet: false
       workload: Deployment/{object}-agent
       replicas: replicas
       count: {default: 1}
-    - {<<: *counted, at: statefulSet, workload: "StatefulSet/{object}-agent"}
+    - {<<: *counted, name: statefulSet, at: statefulSet, workload: "StatefulSet/{object}-agent"}

@@ -26,8 +26,8 @@ spec:
   group: apps.kruise.io
   kinds: {AdvancedCronJob: spec.template}
   pods:
-    - {at: jobTemplate.spec, template: template, replicas: parallelism, count: {default: 1}}
-    - {at: broadcastJobTemplate.spec, template: template, daemonSet: true}
+    - {name: jobTemplate, at: jobTemplate.spec, template: template, replicas: parallelism, count: {default: 1}}
+    - {name: broadcastJobTemplate, at: broadcastJobTemplate.spec, template: template, daemonSet: true}
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
@@ -36,14 +36,15 @@ spec:
   kinds: {UnitedDeployment: spec}
   pods:
     - &subsets
+      name: deploymentTemplate
       at: template.deploymentTemplate.spec
       template: template
       replicas: $.replicas
       note: each subset's nodeSelectorTerm must hold as well
       unchecked: [{what: "the nodes, tolerations and share of the pods that each subset has"}]
-    - {<<: *subsets, at: template.statefulSetTemplate.spec}
-    - {<<: *subsets, at: template.advancedStatefulSetTemplate.spec}
-    - {<<: *subsets, at: template.cloneSetTemplate.spec}
+    - {<<: *subsets, name: statefulSetTemplate, at: template.statefulSetTemplate.spec}
+    - {<<: *subsets, name: advancedStatefulSetTemplate, at: template.advancedStatefulSetTemplate.spec}
+    - {<<: *subsets, name: cloneSetTemplate, at: template.cloneSetTemplate.spec}
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter

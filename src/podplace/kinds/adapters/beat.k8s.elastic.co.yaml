@@ -12,6 +12,7 @@ spec:
   kinds: {Beat: spec}
   pods:
     - &agent
+      name: daemonSet
       at: daemonSet
       template: podTemplate
       partial: true
@@ -23,6 +24,7 @@ spec:
           resources: [$.resources, "podTemplate.spec.containers[name={container}].resources"]
           defaults: {requests: {cpu: 100m, memory: 300Mi}, limits: {cpu: 100m, memory: 300Mi}}
     - <<: *agent
+      name: deployment
       at: deployment
       daemonSet: false
       workload: Deployment/{object}-beat-{value:$.type}

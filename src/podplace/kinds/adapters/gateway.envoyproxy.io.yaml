@@ -39,9 +39,11 @@ spec:
     - when: {mergeType: Merge$}
       fields: {}
       unreachable: it is merged over another EnvoyProxy, whose placement a field here would hide
-    - name: patch
-      at: provider.kubernetes.*
+    - &patch
+      name: patch
+      at: provider.kubernetes.envoyDeployment
       when: {patch: nodeSelector|tolerations|affinity|topologySpreadConstraints}
       fields: {}
       count: {default: 0}
       unreachable: a patch sets placement, and has the last word
+    - {<<: *patch, at: provider.kubernetes.envoyDaemonSet}

@@ -44,7 +44,7 @@ spec:
       podFields: {priorityClassName: components.pilot.k8s.priorityClassName}
       unchecked: [{what: the smaller requests of the demo profile, when: {profile: ^demo$}}]
     - &ingress
-      name: gateway
+      name: ingress
       at: components.ingressGateways.*
       unless:
         enabled: ^false$
@@ -85,6 +85,7 @@ spec:
       replicas: values.gateways.{name}.autoscaleMin
     - &egress
       <<: *ingress
+      name: egress
       at: components.egressGateways.*
       unless:
         enabled: ^false$

@@ -11,12 +11,12 @@
     pods: 2
     requests:
       discovery: {cpu: 500m, memory: 2048Mi}
-- IstioOperator shop/ambient (gateway public):
+- IstioOperator shop/ambient (ingress public):
     pods: 1
     requests:
       istio-proxy: {cpu: 100m, memory: 128Mi}
     warnings: [spread-without-labels]
-- IstioOperator shop/ambient (gateway outbound):
+- IstioOperator shop/ambient (egress outbound):
     pods: 1
     requests:
       istio-proxy: {cpu: 100m, memory: 128Mi}

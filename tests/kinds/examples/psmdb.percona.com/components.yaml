@@ -2,6 +2,6 @@
     pods: 4
     requests:
       main: {memory: 3Gi}
-- PerconaServerMongoDB shop/orders (arbiter rs0): {pods: 1}
+- PerconaServerMongoDB shop/orders (replsets[0].arbiter): {pods: 1}
 - PerconaServerMongoDB shop/orders (cfg): {pods: 3}
 - PerconaServerMongoDB shop/orders (mongos): {pods: 2}
