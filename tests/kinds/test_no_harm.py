@@ -51,16 +51,18 @@ def entries(*objects):
     return list_workloads(parse(Source.from_text("objects", text)), "shop").entries
 
 
+def specs_by_place(obj):
+    return {
+        (each.workload.component, each.component and each.component.site.pod): each.workload.spec
+        for each in entries(obj)
+    }
+
+
 def with_section(value, path, leaf):
-    """`*` becomes a list of one item."""
-    if value and isinstance(value, list) != (path[:1] == (EACH,)):
-        return value  # Another sort of pod has given this section the other shape.
-    if not path:
-        return leaf | (value or {})
-    if path[0] == EACH:
-        return [with_section(value[0] if value else {"name": "one"}, path[1:], leaf)]
-    return with_value(
-        value or {}, path[:1], with_section(value_at(value, path[:1]), path[1:], leaf)
+    """`*` becomes a map of one item, which other sorts of pod can put their sections beside."""
+    steps = tuple("one" if step == EACH else step for step in path)
+    return (
+        with_value(value, steps, leaf | (value_at(value, steps) or {})) if steps else value | leaf
     )
 
 
@@ -125,9 +127,9 @@ def edits_that_do_no_harm(objects, rounds):
             obj = with_own_placement(rng, plain)
             result = podplace.place(obj, keeping_policies(rng), namespace="shop")
             changed += result.changed
-            after = {each.workload.component: each.workload for each in entries(result.object)}
-            for old in (each.workload for each in entries(obj)):
-                assert_nothing_is_lost(old.spec, after[old.component].spec, (seed, old.component))
+            after = specs_by_place(result.object)
+            for place, before in specs_by_place(obj).items():
+                assert_nothing_is_lost(before, after[place], (seed, place))
     return changed
 
 

@@ -10,13 +10,12 @@ from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
-from podplace.edits import ValuePath, value_at
+from podplace.edits import ValuePath, value_at, with_value
 from podplace.kinds.adapter import EACH, AdapterPods, expand, parse_path
 from podplace.kinds.components import Component, Site, components_of, read_spec
 from podplace.kinds.fields import field_in
 from podplace.kinds.shapes import template_paths
 from podplace.kinds.workload import Role
-from podplace.kube.keys import PLACEMENT_FIELDS
 from podplace.results import Object, format_path, join_words
 
 _DAEMON_SET_NAME: Final = re.compile(r"daemon_?set|node_?(agent|plugin|exporter)", re.I)
@@ -137,12 +136,10 @@ def _under_general_fields(component: Component, every: Sequence[Component]) -> C
     """Each unset field starts from the nearest general one, in case writing it hides that."""
     generals = [each for each in every if _is_general_for(each, component)]
     generals.sort(key=lambda each: (len(_rank(each)[0]), _rank(each)[1]))
-    inherited = {
-        field: value
-        for general in generals
-        for field in PLACEMENT_FIELDS
-        if (value := general.workload.spec.get(field))
-    }
+    obj, own = component.site.obj, component.workload.spec
+    inherited: Object = {}
+    for general in generals:
+        inherited = read_spec(obj, (slot for slot in general.slots if slot.read(obj)), inherited)
     if not inherited:
         return component
     slots = tuple(
@@ -150,7 +147,8 @@ def _under_general_fields(component: Component, every: Sequence[Component]) -> C
         for slot in component.slots
     )
     # The fields that it lacks stay in its spec, so that the merge sees a conflict with them.
-    spec = read_spec(component.site.obj, slots, inherited | component.workload.spec)
+    affinity = (inherited.get("affinity") or {}) | (own.get("affinity") or {})
+    spec = read_spec(obj, slots, with_value(inherited | own, ("affinity",), affinity or None))
     return replace(component, workload=replace(component.workload, spec=spec), slots=slots)
 
 
