@@ -17,7 +17,8 @@ _SUMMARISED = (UNKNOWN_KIND, DISCOVERED)
 def finding_lines(placing: PlacedInventory, notes: bool = True) -> Iterator[str]:
     """What is said of whole objects of one kind shares a line, and so do the unknown kinds."""
     alike: dict[object, tuple[Manifest, Finding, dict[str, None]]] = {}
-    whole_objects = {id(each.finding) for each in (*placing.out_of_reach, *placing.remarks)}
+    whole_objects = {id(each.finding) for each in placing.out_of_reach}
+    whole_objects.update(id(each.finding) for each in placing.remarks)
     for manifest, finding in placing.findings():
         if finding.code in _SUMMARISED or (finding.severity is Severity.NOTE and not notes):
             continue
