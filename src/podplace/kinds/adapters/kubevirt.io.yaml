@@ -15,6 +15,7 @@ spec:
   kinds: {VirtualMachine: spec.template, VirtualMachineInstance: "", VirtualMachineInstanceReplicaSet: spec.template}
   pods:
     - under: spec
+      when: {spec: true} # One made here would lack the required `domain`.
       labelsFrom: [metadata.labels]
       replicas: $$.spec.replicas
       count:
