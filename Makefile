@@ -2,6 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: setup tools demo test lint docs fuzz bench index catalog
+.PHONY: setup tools demo test lint docs laws fuzz bench
 
 setup: .venv/installed
 
@@ -36,6 +37,10 @@ index: setup
 
 catalog: setup
 	$(BIN)/python -m tools.measure_catalog $(CATALOG) $(ARGS)
+# The simulator against the real scheduler, on more clusters than `make test` has time for.
+CLUSTERS ?= 200
+laws: tools
+	PODPLACE_CLUSTERS=$(CLUSTERS) $(BIN)/python -m pytest -s tests/cluster/test_simulator_laws.py
 
 SECONDS ?= 600
 fuzz: setup

@@ -33,9 +33,9 @@ def compare(ours: Callable[[], object], theirs: Callable[[], object], pairs: int
     )
 
 
-def report_growth(small: Callable[[], object], large: Callable[[], object]) -> None:
+def report_growth(small: Callable[[], object], large: Callable[[], object], pairs: int = 5) -> None:
     """Ten small runs are set against one large, so that both sides meet as much noise."""
-    ratio = compare(large, lambda: [small() for _ in range(10)], pairs=5).ratio
+    ratio = compare(large, lambda: [small() for _ in range(10)], pairs).ratio
     print(f"ten times the input takes {ratio * 10:.1f}x the time")
 
 

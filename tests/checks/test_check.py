@@ -29,6 +29,8 @@ APART = {
     }
 }
 
+RANGE = {"apiVersion": "v1", "kind": "LimitRange", "spec": {"limits": [{"max": {"cpu": "1 core"}}]}}
+
 
 def cpu(amount):
     return [{"name": "main", "image": "app", "resources": {"requests": {"cpu": amount}}}]
@@ -218,6 +220,13 @@ def test_the_table_fits_80_columns(run, pools):
     [
         ([workload()], [], "there is no Node in"),
         ([workload()], [node("n", cpu="lots")], "nodes.yaml:"),
+        ([workload()], [node("a", cpu="lots")], "found the text 'lots' (in Node a)"),
+        ([workload()], [*NODES, running("a", "p1", containers=cpu("x"))], "(in Pod a)"),
+        ([workload()], [*NODES, running("a", "p1", containers={"a": 1})], "spec.containers: exp"),
+        ([workload()], [*NODES, running("a", "gone")], "node gone is not in the snapshot"),
+        ([workload()], [*NODES, running("a", "gone")], "one command (in Pod a)"),
+        ([workload(), RANGE], NODES, "spec.limits[0].max.cpu: expected a quantity"),
+        ([workload(containers=cpu("1 core"))], NODES, "(in Deployment app)"),
         ([node("n")], NODES, "no workload to check"),
         ([workload(replicas="two")], NODES, "spec.replicas: expected a whole number"),
         ([workload(containers=cpu("1 core"))], NODES, "<stdin>:"),

@@ -1,6 +1,7 @@
 import contextlib
 import json
 import os
+import random
 import shlex
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import pytest
 from tests.support import pools
 from tests.support.api import eventually
 from tests.support.cli import BIN, as_yaml, podplace, write_yaml
+from tests.support.deployments import requesting
 from tests.support.installed import Installed
 from tests.support.kubelet import Kubelets
 from tests.support.objects import node, pod, policy, workload
@@ -293,3 +295,37 @@ def test_no_access_and_no_nodes_are_never_an_all_clear(shop, command):
     shop.api.delete_all("v1", "Node")
     result = podplace(*command, *shop.flags, stdin=manifest)
     assert (result.exit_code, result.stdout) == (2, "") and "has no nodes" in result.stderr
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_check_and_audit_agree_on_what_a_new_policy_strands(shop, tmp_path, seed):
+    rng, api = random.Random(seed), shop.api
+    for number in range(2):
+        api.create(
+            node(f"new-{number}", {"dedicated": "new"}, ["dedicated=new:NoSchedule"], cpu="4")
+        )
+    template = {"dedicated": "growing", "podplace.dev/template": "true"}
+    api.create(node("next", template, ["dedicated=growing:NoSchedule"], cpu="2"))
+    apps = [
+        with_strategy(
+            workload(
+                name=f"app-{n}",
+                replicas=2,
+                containers=requesting(cpu=rng.choice("1123" if n else "1")),
+            ),
+            type="Recreate",
+        )
+        for n in range(7)
+    ]
+    shop.start(*apps, pods=14, tolerations=[])
+    overrides = [
+        {"match": {"names": ["app-0", "app-1"]}, "pool": "dedicated=growing"},
+        {"match": {"names": ["app-2"]}, "pool": "dedicated=nothing"},
+    ]
+    path = write_yaml(tmp_path / "new.yaml", policy(pool="dedicated=new", overrides=overrides))
+    stranded = {each["name"]: each["stranded"] for each in shop.audit("-p", path)["workloads"]}
+    flags = ("--cluster", *shop.flags, "-p", path, "-o", "json")
+    checked = json.loads(podplace("check", *flags, stdin=as_yaml(*apps)).stdout)["workloads"]
+    verdicts = {each["name"]: each["verdict"] for each in checked}
+    assert stranded == {name: each in ("nowhere", "too-few") for name, each in verdicts.items()}
+    assert set(verdicts.values()) == {"ok", "scale-up", "too-few", "nowhere"}

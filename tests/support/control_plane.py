@@ -37,7 +37,10 @@ def free_port():
 
 
 class ControlPlane:
-    """A context manager. `scheduler` is False, True, or fields for its configuration file."""
+    """A context manager. `scheduler` is False, True, or fields for its configuration file.
+
+    `controllers` is False, True, or the names of the only ones to run.
+    """
 
     def __init__(self, directory, api_server_flags=(), controllers=True, scheduler=True):
         self.directory = Path(directory)
@@ -144,26 +147,29 @@ class ControlPlane:
             return False
 
     def _start_controllers(self):
+        names = "*,-node-lifecycle-controller" if self._controllers is True else self._controllers
         self._start(
             "kube-controller-manager",
             f"--kubeconfig={self.kubeconfig}",
-            "--controllers=*,-node-lifecycle-controller",
+            f"--controllers={names}",
             "--use-service-account-credentials",
             f"--service-account-private-key-file={self.directory / 'accounts.key'}",
             "--leader-elect=false",
             "--secure-port=0",
+            "--pvclaimbinder-sync-period=1s",
             "--kube-api-qps=200",
             "--kube-api-burst=400",
         )
 
-    def start_scheduler(self):
+    def start_scheduler(self, **settings):
         configuration = {
             "apiVersion": "kubescheduler.config.k8s.io/v1",
             "kind": "KubeSchedulerConfiguration",
             "clientConnection": {"kubeconfig": str(self.kubeconfig), "qps": 200, "burst": 400},
             "leaderElection": {"leaderElect": False},
             "percentageOfNodesToScore": 100,
-            **({} if self._scheduler is True else self._scheduler),
+            **(self._scheduler if isinstance(self._scheduler, dict) else {}),
+            **settings,
         }
         path = self.directory / "scheduler.json"
         path.write_text(json.dumps(configuration))

@@ -37,7 +37,8 @@ _KEEP_MARKS: Final = {
     "cluster-autoscaler.kubernetes.io/safe-to-evict": "false",
 }
 # What a pod mounts from these is the node's own, and the next node has the same.
-_HOST_FILES: Final = ("/proc", "/sys", "/dev", "/run", "/var/run", "/etc", "/usr", "/lib")
+_HOST_FILES: Final = ("/proc", "/sys", "/dev", "/run", "/var/run", "/lib/modules")
+_HOST_SETTINGS: Final = ("/etc/localtime", "/etc/ssl/certs", "/usr/share/zoneinfo")
 
 
 class OwnerReference(Struct, frozen=True, rename="camel", gc=False):
@@ -380,4 +381,6 @@ def _read_volumes(pod: Pod, volumes: list[Object]) -> None:
 def _may_hold_data(host_path: Object) -> bool:
     folder = f"{as_text(host_path.get('path'))}/"
     is_special = host_path.get("type") in ("Socket", "CharDevice")
-    return not is_special and not folder.startswith(tuple(f"{each}/" for each in _HOST_FILES))
+    return not is_special and not folder.startswith(
+        tuple(f"{each}/" for each in _HOST_FILES + _HOST_SETTINGS)
+    )

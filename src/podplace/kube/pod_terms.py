@@ -1,6 +1,6 @@
 """The rules by which a pod picks other pods: pod affinity, anti-affinity and spread."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Self
 
 from msgspec import Struct
@@ -18,6 +18,12 @@ class PodSelector(Struct, frozen=True, cache_hash=True):
     namespaces: tuple[str, ...]
     namespace_labels: Term | None = None
     is_across_namespaces: bool = False
+
+    def exact_labels(self) -> Iterator[tuple[str, str]]:
+        """Those that every pod which it selects has, by which such pods can be looked up."""
+        return (
+            (e.key, e.values[0]) for e in self.labels if e.operator == "In" and len(e.values) == 1
+        )
 
     def __str__(self) -> str:
         if NEVER in self.labels:

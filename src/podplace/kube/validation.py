@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any, Final
+from typing import Any, Final, Literal
 
 import msgspec
 
 from podplace.decoding import Model, decode
 from podplace.kube import schema
+from podplace.kube.formats import ObjectName
 from podplace.kube.keys import PLACEMENT_FIELDS
 from podplace.kube.resources import containers_of, is_extended, limits_of, requests_of
 from podplace.kube.spread import spread_key
@@ -24,7 +25,13 @@ _MISSPELLINGS: Final = {
 _ANY_TERM: Final = {"matchExpressions": [{"key": "any", "operator": "Exists"}]}
 
 
+class _PodOS(Model, frozen=True):
+    name: Literal["linux", "windows"]
+
+
 class _PodPlacement(Model, frozen=True):
+    node_name: ObjectName | None = None
+    os: _PodOS | None = None
     node_selector: schema.Labels | None = None
     tolerations: list[schema.PolicyToleration] | None = None
     affinity: schema.Affinity | None = None
@@ -33,12 +40,14 @@ class _PodPlacement(Model, frozen=True):
 
 def placement_problems(spec: Object) -> tuple[Problem, ...]:
     """With paths that start at the spec."""
-    return _placement_problems(msgspec.json.encode([spec.get(name) for name in PLACEMENT_FIELDS]))
+    fields = {name: spec.get(name) for name in (*PLACEMENT_FIELDS, "os")}
+    fields["nodeName"] = None if spec.get("nodeName") == "" else spec.get("nodeName")
+    return _placement_problems(msgspec.json.encode(fields))
 
 
 @lru_cache(maxsize=1024)
 def _placement_problems(text: bytes) -> tuple[Problem, ...]:
-    fields = _as_a_policy_would(dict(zip(PLACEMENT_FIELDS, msgspec.json.decode(text), strict=True)))
+    fields = _as_a_policy_would(msgspec.json.decode(text))
     problems = decode(_PodPlacement, fields, lambda _: None)[1]
     if not problems:
         keys = [spread_key(each) for each in fields.get("topologySpreadConstraints") or ()]

@@ -2,7 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import chain
+from typing import Final
+
+import numpy as np
+from numpy.typing import NDArray
 
 from podplace.kube.pod import Pod
 from podplace.kube.resources import ONE, format_quantity
@@ -13,6 +18,14 @@ from podplace.simulator.filters.placement import fit_placement
 from podplace.simulator.fit import Filter, Fit, Rejection, without
 from podplace.simulator.nodes import NodeSet, first_index
 from podplace.simulator.scores import Score, relative_scores, resource_score
+
+MOST_NODES_SCORED: Final = 500
+"""In a large cluster the real scheduler too scores only about this many of the feasible nodes."""
+
+_PICKS_PER_SAMPLE: Final = 16
+# Steps by which multiples spread most evenly over 2**16: by the golden ratio, and the root of 2.
+_LOT_STEP: Final = 40_503
+_SAMPLE_STEP: Final = 27_145
 
 
 def cycle_for(cluster: Cluster, pod: Pod) -> "Cycle":
@@ -78,8 +91,25 @@ class Cycle:
             return None
         if nodes.bit_count() == 1:
             return index if _has_room(self._cluster, pod, index := first_index(nodes)) else None
-        self._ranking = self._ranking or _Ranking(self._cluster, pod, self._eligible & ~unsized)
+        eligible = self._eligible & ~unsized
+        if eligible.bit_count() > MOST_NODES_SCORED:
+            return self._best_of_a_sample(pod, eligible, nodes)
+        self._ranking = self._ranking or _Ranking(self._cluster, pod, as_indexes(eligible))
         return self._ranking.best(nodes)
+
+    def _best_of_a_sample(self, pod: Pod, eligible: NodeSet, unblocked: NodeSet) -> int | None:
+        """One sample serves several replicas, unless their filters leave too little of it."""
+        is_narrow = unblocked.bit_count() < eligible.bit_count() // 4
+        last = None if is_narrow else self._ranking
+        if last and last.picks < _PICKS_PER_SAMPLE and (index := last.best(unblocked)) is not None:
+            return index
+        for among in dict.fromkeys([unblocked] if is_narrow else [eligible, unblocked]):
+            if not len(sample := _sample_with_room(self._cluster, pod, among)):
+                break
+            self._ranking = _Ranking(self._cluster, pod, sample, have_room=True)
+            if (index := self._ranking.best(unblocked)) is not None:
+                return index
+        return None
 
     def fit(self, pod: Pod) -> Fit:
         """Unlike the scheduler, this does not stop at a node's first failure."""
@@ -120,35 +150,51 @@ def _has_room(cluster: Cluster, pod: Pod, index: int) -> bool:
     return True
 
 
-class _Ranking:
-    """The scores of the `eligible` nodes. After a binding, only that node is scored again."""
+def _sample_with_room(cluster: Cluster, pod: Pod, among: NodeSet) -> Indexes:
+    """It is spread evenly over the nodes, and moves on with each pod that is bound."""
+    flags = as_flags(among, len(cluster.nodes))
+    for name, request in pod.spec.requests.items():
+        flags &= cluster.free(name) >= float(request)
+    if (count := np.count_nonzero(flags)) > MOST_NODES_SCORED:
+        start = np.uint16(len(cluster.pods.node_of) * _SAMPLE_STEP % 2**16)
+        flags &= _lots(len(flags)) - start < np.uint16(2**16 * MOST_NODES_SCORED // count)
+    return flags.nonzero()[0]
 
-    def __init__(self, cluster: Cluster, pod: Pod, eligible: NodeSet) -> None:
-        self._cluster, self._pod, self._eligible = cluster, pod, eligible
-        self._indexes = as_indexes(eligible)
-        self._scores: Amounts = resource_score(cluster, pod.spec, self._indexes)
-        for name, request in pod.spec.requests.items():
-            self._scores[cluster.free(name).take(self._indexes) < float(request)] = -1.0
+
+@lru_cache(maxsize=4)
+def _lots(count: int) -> NDArray[np.uint16]:
+    """A number for each node that has nothing to do with its name, and is the same in each run."""
+    return (np.arange(count) * _LOT_STEP).astype(np.uint16)
+
+
+class _Ranking:
+    """The scores of some nodes. After a binding, only that node is scored again."""
+
+    def __init__(self, cluster: Cluster, pod: Pod, nodes: Indexes, have_room: bool = False) -> None:
+        self._cluster, self._pod, self._indexes = cluster, pod, nodes
+        self._scores: Amounts = resource_score(cluster, pod.spec, nodes)
+        for name, request in () if have_room else pod.spec.requests.items():
+            self._scores[cluster.free(name).take(nodes) < float(request)] = -1.0
         self._relative: list[Score] = relative_scores(cluster, pod)
         self._changed: list[int] = []
         self._feasible: tuple[NodeSet, Indexes, Indexes] | None = None
+        self.picks = 0
 
     def change(self, pod: Pod, index: int, sign: int) -> None:
-        if self._eligible >> index & 1:
-            self._changed.append(index)
+        self._changed.append(index)
         for each in self._relative:
             each.change(pod, index, sign)
 
     def best(self, unblocked: NodeSet) -> int | None:
         self._score_changed_nodes()
-        if not self._relative and unblocked == self._eligible:
-            position = self._scores.argmax()
-            return self._indexes.item(position) if self._scores[position] >= 0 else None
+        self.picks += 1
+        if not self._relative:
+            index = self._indexes.item(position := self._scores.argmax())
+            if unblocked >> index & 1:
+                return index if self._scores.item(position) >= 0 else None
         if not self._feasible or self._feasible[0] != unblocked:
-            flags = self._scores >= 0
-            if unblocked != self._eligible:
-                flags &= as_flags(unblocked, len(self._cluster.nodes)).take(self._indexes)
-            positions = flags.nonzero()[0]
+            flags = as_flags(unblocked, len(self._cluster.nodes)).take(self._indexes)
+            positions = (flags & (self._scores >= 0)).nonzero()[0]
             self._feasible = unblocked, positions, self._indexes.take(positions)
         _, positions, feasible = self._feasible
         if not len(feasible):
@@ -161,6 +207,8 @@ class _Ranking:
     def _score_changed_nodes(self) -> None:
         for index in dict.fromkeys(self._changed):
             position = bisect_left(self._indexes.data, index)
+            if position == len(self._indexes) or self._indexes.item(position) != index:
+                continue
             has_room = _has_room(self._cluster, self._pod, index)
             if has_room != (self._scores.item(position) >= 0):
                 self._feasible = None

@@ -146,8 +146,7 @@ class Deployer:
         return replace(pod, spec=replace(pod.spec, affinity=tuple(terms))) if terms else pod
 
     def _sibling(self, selector: PodSelector, pod: Pod, own: Workload) -> Workload | None:
-        exact = (e for e in selector.labels if e.operator == "In" and len(e.values) == 1)
-        for each in self._by_label.get(next(((e.key, e.values[0]) for e in exact), None), ()):
+        for each in self._by_label.get(next(selector.exact_labels(), None), ()):
             theirs = replace(pod, namespace=each.namespace or "default", labels=each.labels)
             if each is not own and self._cluster.pods.selects(selector, theirs):
                 return each

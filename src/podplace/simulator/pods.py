@@ -7,7 +7,7 @@ from typing import TypeAlias, TypeVar
 from podplace.kube.keys import NAMESPACE_NAME_LABEL
 from podplace.kube.pod import OwnerReference, Pod
 from podplace.kube.pod_terms import PodSelector, PodTerm
-from podplace.kube.terms import Expression, Term, term_matches
+from podplace.kube.terms import Term, term_matches
 from podplace.simulator.nodes import NodeSet
 
 K = TypeVar("K")
@@ -120,14 +120,10 @@ class HeldTerms:
             selector = term.selector
             is_local = selector.namespace_labels is None and len(selector.namespaces) == 1
             by_label = self.index.setdefault(selector.namespaces[0] if is_local else None, {})
-            labels = [(e.key, e.values[0]) for e in selector.labels if _is_exact(e)]
+            labels = selector.exact_labels()
             label = min(labels, key=lambda each: len(by_label.get(each, ())), default=None)
             file = self._files[term] = by_label.setdefault(label, {})
         return file
-
-
-def _is_exact(expression: Expression) -> bool:
-    return expression.operator == "In" and len(expression.values) == 1
 
 
 def _add(index: dict[K, PodSet], key: K, pod: Pod) -> None:

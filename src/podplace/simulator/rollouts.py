@@ -7,6 +7,7 @@ from typing import Final, NamedTuple, TypeAlias
 
 from podplace.kinds.controllers import AT_ONCE, Strategy
 from podplace.kube.pod import Pod
+from podplace.kube.pod_terms import PodSelector
 from podplace.results import Finding, Severity, count_of, name_some
 from podplace.simulator.admit import charge_quotas, delete
 from podplace.simulator.cluster import Cluster
@@ -165,6 +166,7 @@ class Rollout:
                     self._start(pod)
                 else:
                     self._started += 1
+                simulation.retry_the_woken()
             self.pending.extendleft(reversed(failed))
             self._failed_at = cluster.releases
         for pod in list(self.waiting):
@@ -227,6 +229,9 @@ class Simulation:
         self.bindings: list[Binding] = []
         self.may_grow = False
         self._unfinished: list[Rollout] = []
+        self._awaiting: dict[tuple[str, str] | None, dict[Rollout, list[PodSelector]]] = {}
+        self._woken: dict[Rollout, None] = {}
+        self._under_way: set[Rollout] = set()
 
     def run(
         self, changes: Iterable[Change], may_grow: bool = True, progress: Progress | None = None
@@ -246,12 +251,34 @@ class Simulation:
         queue, self._unfinished = sorted(self._unfinished, key=lambda each: each.rank), []
         has_moved = False
         for done, rollout in enumerate(queue):
-            has_moved |= rollout.advance(self)
+            has_moved |= self._advance(rollout)
             if not rollout.is_finished:
                 self._unfinished.append(rollout)
             if progress:
                 progress(done, len(queue))
         return has_moved
+
+    def _advance(self, rollout: Rollout) -> bool:
+        self._under_way.add(rollout)
+        has_moved = rollout.advance(self)
+        self._under_way.remove(rollout)
+        if rollout.pending:
+            spec = rollout.pending[0].spec
+            selectors = [each.selector for each in spec.affinity] + [
+                s.selector for s in spec.spread
+            ]
+            for selector in selectors:
+                label = next(selector.exact_labels(), None)
+                self._awaiting.setdefault(label, {})[rollout] = selectors
+        return has_moved
+
+    def retry_the_woken(self) -> None:
+        """The scheduler tries a stuck pod again as soon as one that it waits for has a node."""
+        while self._woken and len(self._under_way) == 1:
+            rollout = min(self._woken, key=lambda each: each.rank)
+            del self._woken[rollout]
+            if rollout not in self._under_way:
+                self._advance(rollout)
 
     def bind(self, pod: Pod, index: int, victims: Sequence[Pod]) -> None:
         """A victim's controller makes it again, so it goes back in the queue."""
@@ -266,6 +293,10 @@ class Simulation:
             bind_claims(cluster, pod, index)
         cluster.bind(pod, index)
         self.bindings.append(Binding(pod, cluster.nodes.items[index].name, victims))
+        for label in (None, *pod.labels.items()) if self._awaiting else ():
+            for rollout, selectors in self._awaiting.get(label, {}).items():
+                if rollout.pending and any(cluster.pods.selects(each, pod) for each in selectors):
+                    self._woken[rollout] = None
 
 
 def already_pending(cluster: Cluster, changes: Iterable[Change]) -> list[Change]:

@@ -1,0 +1,84 @@
+import pytest
+
+from tests.support.checking import apart, check, pods_of, setting
+from tests.support.deployments import ZONE, requesting
+from tests.support.objects import expression, node, workload
+
+SMALL = node("small", cpu="1")
+TEMPLATE = node("new", {"podplace.dev/template": "true"}, cpu="16")
+AGENT = workload("DaemonSet", "agent", "shop", containers=requesting(cpu="1"))
+
+
+def app(cpu, replicas=1, name="app", **spec):
+    return workload(name=name, replicas=replicas, containers=requesting(cpu=cpu), **spec)
+
+
+def node_pool(**spec):
+    return setting("karpenter.sh/v1", "NodePool", "pool", None, spec=spec)
+
+
+def eksctl(**group):
+    groups = [{"name": "big", "labels": {"work": "big"}, "instanceType": "r6g.xlarge", **group}]
+    return setting("eksctl.io/v1alpha5", "ClusterConfig", managedNodeGroups=groups)
+
+
+@pytest.mark.parametrize(
+    ("objects", "snapshot"), [([], [AGENT]), ([], pods_of(AGENT, "small")), ([AGENT], [])]
+)
+def test_a_new_node_first_pays_for_its_daemon_sets(objects, snapshot):
+    def verdict(cpu):
+        return check([app(cpu), *objects], [SMALL, TEMPLATE, *snapshot])["app"]["verdict"]
+
+    assert (verdict("15"), verdict("15500m")) == ("scale-up", "nowhere")
+
+
+def test_a_daemon_set_that_stays_off_the_pool_costs_it_nothing():
+    elsewhere = workload("DaemonSet", containers=requesting(cpu="1"), nodeSelector={"a": "b"})
+    assert check([app("16")], [SMALL, TEMPLATE, elsewhere])["app"]["verdict"] == "scale-up"
+
+
+def test_workloads_share_a_pools_limits_and_use_todays_nodes_first():
+    apps = [app("3", 2, "a"), app("3", 2, "b"), app("1", 1, "c")]
+    result = check(apps, [SMALL, node_pool(limits={"cpu": 10})])
+    assert [each["outcome"] for each in result.values()] == [
+        ("scale-up", 0, 2),
+        ("too-few", 0, 2),
+        ("ok", 1, 1),
+    ]
+
+
+def test_hard_spread_is_met_by_new_nodes_in_other_zones():
+    zones = {"template": {"spec": {"requirements": [expression(ZONE, "In", "a", "b")]}}}
+    spread = {"maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": "DoNotSchedule"}
+    spread |= {"labelSelector": {"matchLabels": {"app": "app"}}}
+
+    def verdict(replicas):
+        obj = app("2", replicas, topologySpreadConstraints=[spread])
+        return check([obj], [node("c", {ZONE: "c"}, cpu="1"), node_pool(**zones)])["app"]["verdict"]
+
+    assert (verdict(2), verdict(3)) == ("scale-up", "too-few")
+
+
+@pytest.mark.parametrize(
+    ("group", "spec", "verdict"),
+    [
+        ({"maxSize": 3}, {"replicas": 3, "affinity": apart()}, "scale-up"),
+        ({"maxSize": 3}, {"replicas": 4, "affinity": apart()}, "too-few"),
+        ({"desiredCapacity": 0}, {}, "nowhere"),
+        ({}, {"cpu": "4"}, "nowhere"),
+        ({}, {"nodeSelector": {"kubernetes.io/arch": "amd64"}}, "nowhere"),
+        ({}, {"priority": -11}, "nowhere"),
+        ({"taints": {"work": "big:NoSchedule"}}, {}, "nowhere"),
+        ({"taints": [{"key": "a", "effect": "NoSchedule"}]}, {}, "nowhere"),
+    ],
+)
+def test_an_eksctl_node_group(group, spec, verdict):
+    result = check([app(**{"cpu": "3", **spec})], [SMALL, eksctl(**group)])["app"]
+    assert result["verdict"] == verdict
+
+
+def test_an_eksctl_groups_nodes_count_against_its_size():
+    own = node("own", {"alpha.eksctl.io/nodegroup-name": "big"}, cpu="8")
+    result = check([app("5", 3)], [own, eksctl(maxSize=2)])["app"]
+    assert result["outcome"] == ("too-few", 1, 3)
+    assert check([app("5", 2)], [own, eksctl(maxSize=2)])["app"]["growingPools"] == ["big"]
