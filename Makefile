@@ -1,8 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup tools demo test lint docs fuzz bench index catalog
-.PHONY: setup tools demo test lint docs laws fuzz bench
+.PHONY: setup tools demo test lint docs laws fuzz bench index catalog
 
 setup: .venv/installed
 

@@ -32,8 +32,8 @@ class TieBreaker(BaseHTTPRequestHandler):
 
     def do_POST(self):
         asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        wanted = self.server.predicted.get(asked["Pod"]["metadata"]["name"])
-        scores = [{"Host": name, "Score": int(name == wanted)} for name in asked["NodeNames"]]
+        wanted, points = self.server.predicted.get(asked["Pod"]["metadata"]["name"], (None, 0))
+        scores = [{"Host": name, "Score": points * (name == wanted)} for name in asked["NodeNames"]]
         self.send_response(200)
         self.end_headers()
         self.wfile.write(json.dumps(scores).encode())
@@ -123,7 +123,10 @@ def test_each_binding_is_one_that_the_scheduler_makes_and_the_rest_have_no_node(
     seen = Counter()
     for seed in SEEDS:
         with Run(scheduler, seed) as run:
-            tie_breaker.predicted = {each.pod.name: each.node for each in run.bindings}
+            # A pod that has preempted goes to that node whatever its score.
+            tie_breaker.predicted = {
+                pod.name: (node, 10**6 if victims else 1) for pod, node, victims in run.bindings
+            }
             for pod, node, victims in run.bindings:
                 for victim in victims:
                     metadata = {"name": victim.name, "namespace": run.namespace}

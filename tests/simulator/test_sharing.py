@@ -90,6 +90,15 @@ def test_in_a_large_cluster_a_sample_is_scored_and_no_feasible_node_is_missed():
     assert set(Counter(int(each.node[1:]) % 3 for each in bindings).values()) == {10}
 
 
+def test_ties_go_by_name_among_a_few_nodes_and_by_lot_among_many():
+    def chosen(count):
+        nodes = [node(f"n{n:02}") for n in range(count)]
+        return [each.node for each in simulate([app("app", replicas=3)], nodes)[0]]
+
+    assert chosen(8) == ["n00", "n01", "n02"]
+    assert chosen(50) == chosen(50) != chosen(8)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_a_fork_leaves_no_trace(seed):
     contest = Contest(random.Random(seed), "shop")

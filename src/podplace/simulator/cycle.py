@@ -22,6 +22,7 @@ from podplace.simulator.scores import Score, relative_scores, resource_score
 MOST_NODES_SCORED: Final = 500
 """In a large cluster the real scheduler too scores only about this many of the feasible nodes."""
 
+_FEW_EQUALS: Final = 8
 _PICKS_PER_SAMPLE: Final = 16
 # Steps by which multiples spread most evenly over 2**16: by the golden ratio, and the root of 2.
 _LOT_STEP: Final = 40_503
@@ -85,7 +86,7 @@ class Cycle:
         return without(self._unblocked(pod), self._short_of_resources())
 
     def best(self, pod: Pod) -> int | None:
-        """Of equal scores, the first node by name wins. Only `grow` puts pods on unsized nodes."""
+        """Unsized nodes are left out, since only `grow` knows what they can take."""
         unsized = self._cluster.unsized
         if not (nodes := self._unblocked(pod) & ~unsized):
             return None
@@ -189,7 +190,7 @@ class _Ranking:
         self._score_changed_nodes()
         self.picks += 1
         if not self._relative:
-            index = self._indexes.item(position := self._scores.argmax())
+            index = self._indexes.item(position := self._highest(self._scores))
             if unblocked >> index & 1:
                 return index if self._scores.item(position) >= 0 else None
         if not self._feasible or self._feasible[0] != unblocked:
@@ -202,7 +203,18 @@ class _Ranking:
         totals = self._scores.take(positions)
         for each in self._relative:
             totals += each.of(feasible)
-        return feasible.item(totals.argmax())
+        return feasible.item(self._highest(totals))
+
+    def _highest(self, scores: Amounts) -> int:
+        """Of a few equals the first by name, and of many one by lot, as the scheduler picks.
+
+        Always taking the first of many would pack the nodes better than the scheduler does.
+        """
+        first = int(scores.argmax())
+        equals = (scores == scores.item(first)).nonzero()[0]
+        if len(equals) <= _FEW_EQUALS:
+            return first
+        return equals.item(len(self._cluster.pods.node_of) * _LOT_STEP % 2**16 * len(equals) >> 16)
 
     def _score_changed_nodes(self) -> None:
         for index in dict.fromkeys(self._changed):
