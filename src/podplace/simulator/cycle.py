@@ -214,7 +214,8 @@ class _Ranking:
         equals = (scores == scores.item(first)).nonzero()[0]
         if len(equals) <= _FEW_EQUALS:
             return first
-        return equals.item(len(self._cluster.pods.node_of) * _LOT_STEP % 2**16 * len(equals) >> 16)
+        lot = len(self._cluster.pods.node_of) * _LOT_STEP % 2**16
+        return int(equals[lot * len(equals) >> 16])
 
     def _score_changed_nodes(self) -> None:
         for index in dict.fromkeys(self._changed):
