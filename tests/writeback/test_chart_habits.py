@@ -153,6 +153,13 @@ def test_a_key_that_only_a_subcharts_helper_names(chart):
     assert chart.solve(avoidPools=["capacity=spot"]).values == NO_SPOT
 
 
+def test_keys_that_name_the_field_first_and_the_component_second(chart):
+    chart.define(values={"nodeSelector": {"web": {}}, "tolerations": {"web": [], "off": []}})
+    chart.add_workload("web", PLAIN.replace(" }}", ".web }}"))
+    expected = {"nodeSelector": {"web": SELECTOR}, "tolerations": {"web": [TOLERATION]}}
+    assert chart.solve().values == expected
+
+
 def test_sections_that_are_copied_into_a_custom_resource(chart):
     chart.define(values={"database": {"instances": 2}})
     chart.add(

@@ -58,7 +58,16 @@ class ChartValues:
 
     def known_keys(self) -> list[Key]:
         keys = (self._key(path, field) for path in self._paths if (field := field_named(path[-1])))
-        return [key for key in keys if key and not any(map(field_named, key.path[:-1]))]
+        plain = [key for key in keys if key and not any(map(field_named, key.path[:-1]))]
+        return [*plain, *self._keys_by_component()]
+
+    def _keys_by_component(self) -> Iterator[Key]:
+        """Such as `tolerations.webhook`, where the field comes first and the component second."""
+        for path in self._paths:
+            parent = value_at(self._values, path[:-1])
+            field = field_named(path[-2]) if len(path) > 1 else None
+            if field and _is_by_component(field, parent) and (key := self._key(path, field)):
+                yield key
 
     def guessed_keys(self) -> list[Key]:
         """For templates that reach a section through a variable, and never spell out the path."""
@@ -113,6 +122,8 @@ class ChartValues:
         if isinstance(value, str):  # Not a choice such as `podAntiAffinity: soft`.
             is_yaml = ":" in value or "{{" in value or (not value and field in PLACEMENT_FIELDS)
             return Key(path, field, is_text=True) if is_yaml else None
+        if _is_by_component(field, value):
+            return None
         if value is None or (not value and path in self._texts):
             return Key(path, field, is_text=path in self._texts)
         return Key(path, field) if not value or isinstance(value, shape_of(field)) else None
@@ -150,6 +161,14 @@ def values_file(old: Any, new: Any) -> Any:
     return {key: values_file(old.get(key), new[key]) for key in changed} | removed
 
 
+def _is_by_component(field: str, value: Any) -> bool:
+    if not value or not isinstance(value, dict) or field not in PLACEMENT_FIELDS:
+        return False
+    return all(
+        isinstance(each, shape_of(field)) and not field_named(k) for k, each in value.items()
+    )
+
+
 def _is_copied(section: Object, part: Any) -> bool:
     """Whether at least half of what the section sets is in this part of an object."""
     if not isinstance(part, dict):
@@ -163,7 +182,8 @@ def _sections(value: Any, at: FieldPath) -> Iterator[tuple[FieldPath, Object]]:
         yield at, value
         for name, each in value.items():
             # Helm copies the top chart's globals into each subchart's values.
-            if not field_named(name) and not (name == "global" and at):
+            is_placement = (field := field_named(name)) and not _is_by_component(field, each)
+            if not is_placement and not (name == "global" and at):
                 yield from _sections(each, (*at, name))
     elif isinstance(value, list):
         for index, each in enumerate(value):
