@@ -165,6 +165,7 @@ def test_check_and_explain_see_each_component():
         "check", pool, "--nodes", ROOT / "examples/nodes.yaml", "-o", "json", stdin=text
     )
     nodes = {each["component"]: each["nodes"] for each in json.loads(result.stdout)["workloads"]}
+    assert "general-1" in nodes.pop("job pods")
     assert nodes == {name: ["platform-1", "platform-2"] for name in ("web", "task", "postgres")}
     assert "AWX shop/it (postgres)" in podplace("explain", "awx/it", "-f-", pool, stdin=text).stdout
 

@@ -60,7 +60,7 @@ SCALED = {"jobTargetRef": {"parallelism": 2, "template": TEMPLATE}}
         ("ray.io", "RayCluster", ray(replicas=9, maxReplicas=5), [5]),
         ("ray.io", "RayCluster", ray(replicas=9, suspend=True), [0]),
         ("ray.io", "RayJob", {"rayClusterSpec": ray(replicas=2), "suspend": True}, [0, 0]),
-        ("awx.ansible.com", "AWX", {"replicas": 2, "task_replicas": 4}, [2, 4, 1]),
+        ("awx.ansible.com", "AWX", {"replicas": 2, "task_replicas": 4}, [2, 4, 1, 0]),
         ("postgresql.cnpg.io", "Cluster", {"instances": 3}, [3]),
         (STRIMZI, "KafkaConnect", {}, [3]),
         (STRIMZI, "KafkaBridge", {}, [1]),
@@ -129,7 +129,8 @@ def test_a_knative_workloads_own_entry_wins_over_the_general_settings():
     assert [serving[n].replicas for n in ("webhook", "activator", "cleanup-serving-")] == [5, 3, 1]
     assert requests(serving["webhook"]) == {"webhook": {"cpu": "100m", "memory": "9Gi"}}
     assert requests(serving["activator"]) == {"activator": {"cpu": "2", "memory": "60Mi"}}
-    assert not any(each.unchecked for each in serving.values())
+    on_openshift = {"net-kourier-controller", "3scale-kourier-gateway"}
+    assert {name for name, each in serving.items() if each.unchecked} == on_openshift
     eventing = components("operator.knative.dev", "KnativeEventing", **spec)
     counted = ("eventing-controller", "pingsource-mt-adapter", "request-reply")
     assert [eventing[name].replicas for name in counted] == [3, 0, 1]

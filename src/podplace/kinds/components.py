@@ -8,7 +8,16 @@ from typing import Any, Final
 from msgspec import Struct
 
 from podplace.edits import ValuePath, resolve, value_at, with_value
-from podplace.kinds.adapter import ROOT, TOP, AdapterPods, Paths, as_list, expand, parse_path
+from podplace.kinds.adapter import (
+    AFFINITY_PARTS,
+    ROOT,
+    TOP,
+    AdapterPods,
+    Paths,
+    as_list,
+    expand,
+    parse_path,
+)
 from podplace.kinds.fields import Slot, path_in_pod
 from podplace.kinds.workflows import CALLER, inherited_from_callers
 from podplace.kinds.workload import SKIP_LABEL, Role, Workload
@@ -35,6 +44,12 @@ class Component(Struct, frozen=True):
     note: str | None
     borrowed: tuple[str, ...] = ()
 
+    def refused_fields(self, spec: Object) -> set[str]:
+        """The parts of this spec's affinity that hold a field which the kind's schema refuses."""
+        texts = {part: repr(value_at(spec, ("affinity", part))) for part in AFFINITY_PARTS}
+        refused = [f"{name!r}:" for name in self.site.pods.refuses]
+        return {part for part, text in texts.items() if any(each in text for each in refused)}
+
 
 def read_spec(obj: Object, slots: Iterable[Slot], base: Object) -> Object:
     """The pod's spec as the operator would make it. `base` gives all but the slots."""
@@ -54,13 +69,16 @@ def components_of(
 
     Raises `InputError`, with paths that start at the object.
     """
-    root = parse_path(root_text)
+    root, names = parse_path(root_text), set()
     for pods in every:
         is_top = (*root, *parse_path(pods.at)) == ("spec",)  # An absent spec is an empty one.
         for at in [("spec",)] if is_top else expand(obj, (*root, *parse_path(pods.at))):
             site = Site(obj, at, pods, root)
             if site.makes_pods() and (site.is_placed() or (for_check and site.is_counted())):
-                yield site.component(default_namespace)
+                component = site.component(default_namespace)
+                if not (pods.fallback and component.workload.component in names):
+                    names.add(component.workload.component)
+                    yield component
 
 
 class Site:
@@ -81,6 +99,8 @@ class Site:
 
     def path(self, text: str, start: ValuePath | None = None) -> ValuePath:
         """The whole path, of one that starts at the section, the kind's root or the object."""
+        if "{item}" in text:
+            text = text.replace("{item}", self._item_name())
         path = parse_path(text.replace("{name}", self.pods.name))
         if path[:1] == (TOP,):
             return path[1:]

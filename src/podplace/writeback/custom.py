@@ -6,6 +6,7 @@ from typing import Any, Final, NamedTuple
 from msgspec.structs import replace
 
 from podplace.edits import ValuePath, diff, value_at, with_value
+from podplace.kinds.adapter import AFFINITY_PARTS
 from podplace.kinds.components import Component
 from podplace.kinds.fields import Slot, field_in, translate
 from podplace.merge import Outcome
@@ -53,10 +54,16 @@ def _say(component: Component, outcome: Outcome) -> tuple[Object, str | None]:
     if component.unreachable:
         return own, f"not placed, since {component.unreachable}"
     fields = [*(slot.field for slot in component.slots), *component.borrowed]
+    if refused := component.refused_fields(outcome.spec):
+        parts = (part for f in fields for part in (AFFINITY_PARTS if f == "affinity" else [f]))
+        fields = [part for part in parts if part not in refused]
     spec, lost = translation = translate(own, outcome.spec, fields)
     if translation.would_strand:
         return own, "not placed, since it takes no tolerations, and the rest would strand its pods"
-    return spec, f"placed only in part: it takes no {join_words(lost, 'or')}" if lost else None
+    gap = f"placed only in part: it takes no {join_words(lost, 'or')}" if lost else None
+    if gap and refused:
+        gap += f", and its CRD refuses {join_words(component.site.pods.refuses)}"
+    return spec, gap
 
 
 def _write_specs(obj: Object, components: Sequence[Component], specs: Sequence[Object]) -> Object:

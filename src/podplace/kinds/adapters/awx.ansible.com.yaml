@@ -27,6 +27,7 @@ spec:
         topologySpreadConstraints: topology_spread_constraints
         affinity: affinity
       asText: [nodeSelector, tolerations, topologySpreadConstraints]
+      refuses: [matchLabelKeys, mismatchLabelKeys]
       replicas: ["{name}_replicas", replicas]
       count: {default: 1}
       podFields: {priorityClassName: control_plane_priority_class}
@@ -65,6 +66,26 @@ spec:
       unchecked:
         - what: whether this pod is made at all, since postgres_configuration_secret may name an external database
           when: {postgres_configuration_secret: true}
+    # The setting is never written: on each start it replaces the pod spec that was set in the UI.
+    - name: job pods
+      workload: Pod/automation-job-ID
+      fields: {}
+      count: {default: 0}
+      unreachable: >-
+        AWX makes them from its default container group, or from
+        DEFAULT_EXECUTION_QUEUE_POD_SPEC_OVERRIDE in extra_settings, and podplace reads neither
+    - &metrics
+      name: metrics-utility-gather
+      when: {metrics_utility_enabled: true}
+      workload: CronJob/{object}-{name}
+      labels: {app.kubernetes.io/name: "{object}-{name}"}
+      fields: {}
+      count: {default: 1}
+      unreachable: the operator gives this CronJob no placement
+    - {<<: *metrics, name: metrics-utility-report}
+    - <<: *metrics
+      name: metrics-utility-gather-console
+      when: {metrics_utility_console_enabled: true}
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
@@ -73,6 +94,8 @@ spec:
   kinds: {AWXMeshIngress: spec}
   pods:
     - workload: Deployment/{object}
+      labels: {app.kubernetes.io/name: "{object}"}
+      refuses: [matchLabelKeys, mismatchLabelKeys]
       count: {default: 1}
       fields:
         nodeSelector: node_selector
@@ -85,12 +108,30 @@ apiVersion: podplace.dev/v1
 kind: PlacementAdapter
 spec:
   group: awx.ansible.com
-  kinds: {AWXBackup: spec, AWXRestore: spec}
+  kinds: {AWXBackup: spec}
   pods:
-    - fields: {nodeSelector: db_management_pod_node_selector}
+    - workload: Pod/{object}-db-management
+      fields: {nodeSelector: db_management_pod_node_selector}
       asText: [nodeSelector]
       count: {default: 1}
       containers:
         - name: db-management
-          resources: [backup_resource_requirements, restore_resource_requirements]
+          resources: backup_resource_requirements
+          defaults: {requests: {cpu: 25m, memory: 32Mi}, limits: {cpu: 1000m, memory: 4096Mi}}
+---
+apiVersion: podplace.dev/v1
+kind: PlacementAdapter
+spec:
+  group: awx.ansible.com
+  kinds: {AWXRestore: spec}
+  pods:
+    - workload: Pod/{object}-db-management
+      fields: {}
+      unreachable: >-
+        the operator's template indents db_management_pod_node_selector too far, so that it
+        never becomes the pod's selector
+      count: {default: 1}
+      containers:
+        - name: db-management
+          resources: restore_resource_requirements
           defaults: {requests: {cpu: 25m, memory: 32Mi}, limits: {cpu: 1000m, memory: 4096Mi}}

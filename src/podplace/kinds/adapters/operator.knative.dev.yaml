@@ -10,7 +10,7 @@ metadata:
     workload's `resources` or else the general ones.
 spec:
   group: operator.knative.dev
-  # The workloads of Knative 1.20 to 1.23, with the requests of 1.23.
+  # The workloads of Knative 1.8 to 1.23, with the requests of 1.23.
   kinds: {KnativeServing: spec}
   pods:
     - &plain
@@ -86,7 +86,7 @@ spec:
     - <<: *plain
       name: storage-version-migration-serving-
       workload: Job/{name}
-      labels: {}
+      labels: {app: storage-version-migration-serving}
       when: {}
       replicas: []
       containers:
@@ -99,8 +99,9 @@ spec:
           defaults: {requests: {cpu: 100m, memory: 100Mi}, limits: {cpu: 1000m, memory: 1000Mi}}
     - <<: *plain
       name: cleanup-serving-
+      unless: {version: '^v?1\.(\d|1[0-4])\b'}
       workload: Job/{name}
-      labels: {}
+      labels: {app: cleanup-migration-serving}
       when: {}
       replicas: []
       containers:
@@ -128,14 +129,16 @@ spec:
         - <<: *container
           name: webhook
           defaults: {requests: {cpu: 20m, memory: 20Mi}, limits: {cpu: 200m, memory: 200Mi}}
-    - <<: *plain
+    - &kourier
+      <<: *plain
       name: net-kourier-controller
       when: {ingress.kourier.enabled: true}
       containers:
         - <<: *container
           name: controller
           defaults: {requests: {cpu: 200m, memory: 200Mi}, limits: {cpu: 1000m, memory: 500Mi}}
-    - <<: *plain
+    - &gateway
+      <<: *plain
       name: 3scale-kourier-gateway
       when: {ingress.kourier.enabled: true}
       containers:
@@ -167,6 +170,60 @@ spec:
       name: guard-service
       when: {security.securityGuard.enabled: true}
       containers: [{<<: *container, name: guard-service, defaults: {}}]
+    - &domains
+      <<: *apart
+      name: domain-mapping
+      when: {version: '^v?1\.(\d|10)\b'}
+      containers: []
+      unchecked: [{what: its requests}]
+    - {<<: *domains, name: domainmapping-webhook}
+    # Nothing in the resource tells OpenShift Serverless apart, where the default ingress is Kourier.
+    # Elsewhere the operator ignores these entries.
+    - <<: [&onOpenShift {fallback: true, when: {}, replicas: [], count: {default: 0}}, *kourier]
+      unless: &otherIngress
+        ingress.istio.enabled: true
+        ingress.contour.enabled: true
+        ingress.gateway-api.enabled: true
+      unchecked: &ifOpenShift [{what: "its pods, which only OpenShift Serverless makes by default"}]
+    - <<: [*onOpenShift, *gateway]
+      unless: *otherIngress
+      unchecked: *ifOpenShift
+    # Any other workload that the resource names. What it ships with is unknown, so it gets an
+    # affinity only where its entry has replaced that already.
+    - &named
+      at: workloads.*
+      fallback: true
+      when: {name: "^[a-z0-9.-]+$", affinity: true}
+      workload: Deployment/{item}
+      labelsFrom: [labels]
+      fields:
+        nodeSelector: &selector
+          - $.workloads[name={item}].nodeSelector
+          - $.deployments[name={item}].nodeSelector
+        tolerations: &tolerations
+          - $.workloads[name={item}].tolerations
+          - $.deployments[name={item}].tolerations
+        affinity: ["$.workloads[name={item}].affinity", "$.deployments[name={item}].affinity"]
+      replicas: replicas
+      unchecked: [{what: "the containers and placement that this workload ships with"}]
+      note: the operator puts these fields in place of any that this workload ships with
+    - {<<: *named, at: deployments.*}
+    - &namedPlain
+      <<: *named
+      when: {name: "^[a-z0-9.-]+$"}
+      fields: {nodeSelector: *selector, tolerations: *tolerations}
+    - {<<: *namedPlain, at: deployments.*}
+    - &unknown
+      name: other workloads
+      fallback: true
+      when: {additionalManifests: URL}
+      fields: {}
+      count: {default: 0}
+      unreachable: its manifests are not read, so each of their workloads needs an entry in `workloads`
+    - {<<: *unknown, when: {manifests: URL}}
+    - <<: *unknown
+      when: {version: '^(?!v?1\.([89]|1\d|2[0-3])\b|latest$).'}
+      unreachable: only the workloads of 1.8 to 1.23 are known, so any other needs an entry in `workloads`
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
@@ -240,6 +297,7 @@ spec:
           defaults: {requests: {cpu: 100m, memory: 100Mi}}
     - <<: *apart
       name: job-sink
+      unless: {version: '^v?1\.(\d|1[0-4])\b'}
       labels: {sinks.knative.dev/sink: job-sink}
       containers:
         - <<: *container
@@ -265,8 +323,9 @@ spec:
     - &stateful
       <<: *plain
       name: request-reply
+      unless: {version: '^v?1\.1?\d\b'}
       workload: StatefulSet/{name}
-      labels: {}
+      labels: {eventing.knative.dev/part-of: request-reply}
       replicas: *own
       containers:
         - &ownContainer # The general `resources` reach only Deployments.
@@ -279,7 +338,7 @@ spec:
     - <<: *plain
       name: storage-version-migration-eventing-
       workload: Job/{name}
-      labels: {}
+      labels: {app: storage-version-migration-eventing}
       replicas: []
       containers: [{<<: *ownContainer, name: migrate, defaults: {}}]
     - <<: *apart
@@ -295,6 +354,8 @@ spec:
       containers: [{<<: *container, name: cephsource-webhook, defaults: {}}]
     - <<: *stateful
       name: github-controller-manager
+      unless: {}
+      labels: {control-plane: "{name}"}
       when: {source.github.enabled: true}
       containers:
         - <<: *ownContainer
@@ -302,12 +363,12 @@ spec:
           defaults: {requests: {cpu: 100m, memory: 100Mi}, limits: {cpu: 1000m, memory: 1000Mi}}
     - <<: *plain
       name: github-webhook
-      labels: {}
+      labels: {app: "{name}"}
       when: {source.github.enabled: true}
       containers: [{<<: *container, name: github-webhook, defaults: {}}]
     - <<: *plain
       name: gitlab-controller-manager
-      labels: {}
+      labels: {control-plane: "{name}"}
       when: {source.gitlab.enabled: true}
       containers:
         - <<: *container
@@ -315,12 +376,12 @@ spec:
           defaults: {requests: {cpu: 100m, memory: 20Mi}, limits: {cpu: 100m, memory: 30Mi}}
     - <<: *plain
       name: gitlab-webhook
-      labels: {}
+      labels: {app: "{name}"}
       when: {source.gitlab.enabled: true}
       containers: [{<<: *container, name: gitlab-webhook, defaults: {}}]
     - <<: *plain
       name: rabbitmq-controller-manager
-      labels: {}
+      labels: {control-plane: "{name}"}
       when: {source.rabbitmq.enabled: true}
       containers:
         - <<: *container
@@ -335,6 +396,8 @@ spec:
           defaults: {requests: {cpu: 20m, memory: 20Mi}, limits: {cpu: 200m, memory: 200Mi}}
     - <<: *stateful
       name: redis-controller-manager
+      unless: {}
+      labels: {control-plane: "{name}"}
       when: {source.redis.enabled: true}
       containers: [{<<: *ownContainer, name: manager, defaults: {}}]
     - <<: *apart
@@ -367,7 +430,60 @@ spec:
         - <<: *ownContainer
           name: kafka-source-dispatcher
           defaults: {requests: {cpu: 1000m, memory: 700Mi}, limits: {cpu: 2000m, memory: 1000Mi}}
+    # OpenShift Serverless ships these two. Elsewhere the operator ignores their entries.
+    - <<: *kafka
+      name: eventmesh-backend
+      when: {}
+      replicas: []
+      count: {default: 0}
+      containers: []
+      unchecked: &ifOpenShift [{what: "its pods, which only OpenShift Serverless makes"}]
+    - &istio
+      <<: *apart
+      name: eventing-istio-controller
+      when: {config.features.istio: (?i)^enabled$}
+      replicas: []
+      count: {default: 0}
+      containers: []
+      unchecked: *ifOpenShift
+    - {<<: *istio, fallback: true, when: {config.config-features.istio: (?i)^enabled$}}
     - name: Kafka's post-install Jobs
       when: {source.kafka.enabled: true}
       fields: {}
       unreachable: the operator finds a Job by its generateName, and these have none
+    # Any other workload that the resource names. What it ships with is unknown, so it gets an
+    # affinity only where its entry has replaced that already.
+    - &named
+      at: workloads.*
+      fallback: true
+      when: {name: "^[a-z0-9.-]+$", affinity: true}
+      workload: Deployment/{item}
+      labelsFrom: [labels]
+      fields:
+        nodeSelector: &selector
+          - $.workloads[name={item}].nodeSelector
+          - $.deployments[name={item}].nodeSelector
+        tolerations: &tolerations
+          - $.workloads[name={item}].tolerations
+          - $.deployments[name={item}].tolerations
+        affinity: ["$.workloads[name={item}].affinity", "$.deployments[name={item}].affinity"]
+      replicas: replicas
+      unchecked: [{what: "the containers and placement that this workload ships with"}]
+      note: the operator puts these fields in place of any that this workload ships with
+    - {<<: *named, at: deployments.*}
+    - &namedPlain
+      <<: *named
+      when: {name: "^[a-z0-9.-]+$"}
+      fields: {nodeSelector: *selector, tolerations: *tolerations}
+    - {<<: *namedPlain, at: deployments.*}
+    - &unknown
+      name: other workloads
+      fallback: true
+      when: {additionalManifests: URL}
+      fields: {}
+      count: {default: 0}
+      unreachable: its manifests are not read, so each of their workloads needs an entry in `workloads`
+    - {<<: *unknown, when: {manifests: URL}}
+    - <<: *unknown
+      when: {version: '^(?!v?1\.([89]|1\d|2[0-3])\b|latest$).'}
+      unreachable: only the workloads of 1.8 to 1.23 are known, so any other needs an entry in `workloads`

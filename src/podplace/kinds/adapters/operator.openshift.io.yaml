@@ -12,3 +12,9 @@ spec:
       count: {default: 1}
       fields: {}
       unreachable: it has no placement fields
+    - name: soft tainter
+      when: {profiles: KubeVirtRelieveAndMigrate}
+      workload: Deployment/softtainer # So spelt by the operator.
+      count: {default: 1}
+      fields: {}
+      unreachable: it has no placement fields

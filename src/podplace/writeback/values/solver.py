@@ -96,7 +96,13 @@ class Solver:
             self._values, lambda marks: self._render_with("marked keys", marks, is_probe=True)
         )
         self._refused: list[Key] = []
-        self._ruled_out: set[WorkloadField] = set()
+        self._ruled_out: set[WorkloadField] = {
+            (key, field)
+            for key, entry in self._before.entries.items()
+            if entry.component
+            and (refused := entry.component.refused_fields(self._goals[key].wanted))
+            for field in ("affinity", *refused)
+        }
 
     def solve(self) -> Solution:
         self._probe()
