@@ -187,6 +187,21 @@ def test_sections_that_are_copied_into_a_custom_resource(chart):
     }
 
 
+def test_a_component_that_follows_another_is_not_called_missed(chart):
+    chart.define(values={"cluster": {"mon": {"count": 3}}})
+    chart.add(
+        "templates/cluster.yaml",
+        """
+        apiVersion: ceph.rook.io/v1
+        kind: CephCluster
+        metadata: {name: ceph}
+        spec: {{ toJson .Values.cluster }}
+        """,
+    )
+    result = chart.solve("--strict")
+    assert result.values["cluster"]["placement"]["prepareosd"] == {"tolerations": [TOLERATION]}
+
+
 def test_objects_in_a_random_order_give_one_file(chart):
     names = [f"app-{letter}" for letter in "abcdef"]
     chart.define(values={"controllers": {name: {"containers": {"a": 1}} for name in names}})

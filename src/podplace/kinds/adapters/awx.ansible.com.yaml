@@ -4,7 +4,8 @@ metadata:
   operator: AWX
   source: ansible/awx-operator
   placement: >-
-    See the [recipe](recipes/awx.md). Backups and restores take no tolerations.
+    See the [recipe](recipes/awx.md). Job pods, metrics CronJobs and restores are out of reach.
+    Backups take no tolerations.
   counts: >-
     `web_replicas` and `task_replicas`, else `replicas`. Requests are each container's
     `*_resource_requirements`.

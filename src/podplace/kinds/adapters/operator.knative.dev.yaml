@@ -4,7 +4,8 @@ metadata:
   operator: Knative
   source: knative/operator
   placement: >-
-    See the [recipe](recipes/knative.md). It knows the workloads of 1.20 to 1.23.
+    See the [recipe](recipes/knative.md). It knows the workloads of 1.8 to 1.23, and places any other
+    that the resource names.
   counts: >-
     The workload's `replicas`, else `high-availability`. Requests are those of 1.23, under the
     workload's `resources` or else the general ones.

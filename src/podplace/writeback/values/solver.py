@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from podplace.edits import ValuePath, diff, value_at, with_value
 from podplace.kinds.adapter import AFFINITY_PARTS
-from podplace.kinds.fields import field_in
+from podplace.kinds.fields import field_in, path_in_pod
 from podplace.kube.keys import PLACEMENT_FIELDS
 from podplace.kube.spread import spread_key
 from podplace.merge import Outcome
@@ -86,8 +86,7 @@ class Solver:
             zip(self._before.workloads, placing.workloads, strict=True)
         )
         self._goals = {
-            key: Goal(each.workload.spec, each.wanted or each.outcome.spec, _derived(each.outcome))
-            for key, each in self._placed.items()
+            key: _goal(each, self._before.entries[key]) for key, each in self._placed.items()
         }
         named = [*helm.files.named, *paths_in(late_values)]
         self._keys = ChartValues(self._values, named, helm.files.texts)
@@ -281,6 +280,14 @@ class Solver:
                 passed.setdefault(describe_document(document), []).append(str(key))
         for document_name, names in passed.items():
             yield f"any pods that {join_words(names)} may place through {document_name}"
+
+
+def _goal(placed: Placed, entry: Entry) -> Goal:
+    own, wanted = placed.workload.spec, placed.wanted or placed.outcome.spec
+    # These come from another component or object, which has a goal of its own.
+    for field in entry.component.borrowed if entry.component else ():
+        wanted = with_value(wanted, path_in_pod(field), field_in(own, field))
+    return Goal(own, wanted, _derived(placed.outcome))
 
 
 def _derived(outcome: Outcome) -> frozenset[tuple[str, str]]:

@@ -16,3 +16,8 @@
     requests:
       postgres: {cpu: 10m, memory: 64Mi}
     warnings: [spread-without-labels, out-of-reach]
+- AWX shop/awx (job pods):
+    pods: 0
+    unchecked: ['its pods, which were not read: AWX makes them from its default container group, or from DEFAULT_EXECUTION_QUEUE_POD_SPEC_OVERRIDE
+        in extra_settings, and podplace reads neither']
+    warnings: [spread-without-labels, out-of-reach]

@@ -34,3 +34,13 @@
     pods: 2
     requests:
       webhook: {cpu: 20m, memory: 20Mi}
+- KnativeServing shop/serving (net-kourier-controller):
+    pods: 0
+    requests:
+      controller: {cpu: 200m, memory: 200Mi}
+    unchecked: ['its pods, which only OpenShift Serverless makes by default']
+- KnativeServing shop/serving (3scale-kourier-gateway):
+    pods: 0
+    requests:
+      kourier-gateway: {cpu: 200m, memory: 200Mi}
+    unchecked: ['its pods, which only OpenShift Serverless makes by default']

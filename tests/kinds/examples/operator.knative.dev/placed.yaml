@@ -67,3 +67,17 @@ spec:
     - key: dedicated
       operator: Equal
       value: platform
+  - name: net-kourier-controller
+    nodeSelector:
+      dedicated: platform
+    tolerations:
+    - key: dedicated
+      operator: Equal
+      value: platform
+  - name: 3scale-kourier-gateway
+    nodeSelector:
+      dedicated: platform
+    tolerations:
+    - key: dedicated
+      operator: Equal
+      value: platform
