@@ -187,6 +187,15 @@ def test_sections_that_are_copied_into_a_custom_resource(chart):
     }
 
 
+def test_a_section_that_is_merged_into_the_pod_template(chart):
+    chart.define(values={"podTemplate": {"merge": {}}})
+    chart.add_workload(
+        "web", "{{ with .Values.podTemplate.merge.spec }}{{ toYaml . | nindent 6 }}{{ end }}"
+    )
+    merged = {"spec": {"nodeSelector": SELECTOR, "tolerations": [TOLERATION]}}
+    assert chart.solve().values == {"podTemplate": {"merge": merged}}
+
+
 def test_a_component_that_follows_another_is_not_called_missed(chart):
     chart.define(values={"cluster": {"mon": {"count": 3}}})
     chart.add(

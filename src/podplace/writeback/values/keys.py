@@ -89,6 +89,9 @@ class ChartValues:
                 part, name = value_at(data, key.path[:depth]), key.path[depth - 1]
                 sources = [at for at, section in sections if _is_copied(section, part)]
                 sources += [at for at in self._paths if at[-1] == name and name != "spec"]
+                # Some charts lay a `merge` section over the pod template that they make.
+                if name == "template":
+                    sources += [at for at in self._paths if at[-2:] == ("podTemplate", "merge")]
                 keys += [
                     key._replace(
                         path=at + key.path[depth:],
