@@ -13,11 +13,14 @@ from podplace.audit.results import Audit, MissingAgent, PodResult, PodVerdict, W
 from podplace.cli.main import cli
 from podplace.explain.explanation import Explanation, FieldOrigin, PodExplanation, PolicyVerdict
 from podplace.fix.results import Move
+from podplace.plans import results as plans
 from tests.support import cli as programs
 from tests.support.cli import ROOT
 
 _AS_JSON = (Audit, WorkloadResult, PodResult, MissingAgent, Move)
 _AS_JSON += (Explanation, FieldOrigin, PolicyVerdict, PodExplanation)
+_AS_JSON += (plans.Plan, plans.PlanCounts, plans.AffectedPods, plans.Blocker, plans.PoolChange)
+_AS_JSON += (plans.PoolFill, plans.Loss, plans.Sizing)
 _RESULTS = {
     "PlaceResult": "object edits findings changed denied",
     "CheckResult": "workloads ok unchecked warnings",

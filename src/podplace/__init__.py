@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from podplace.api import (
         CheckResult,
         PlaceResult,
+        Plan,
         Policies,
         Verdict,
         WorkloadCheck,
         check,
         load_policies,
         place,
+        plan,
     )
 
 __version__ = "0.1.0"
@@ -26,6 +28,7 @@ __all__ = [
     "Finding",
     "InputError",
     "PlaceResult",
+    "Plan",
     "PodplaceError",
     "Policies",
     "Problem",
@@ -35,6 +38,7 @@ __all__ = [
     "check",
     "load_policies",
     "place",
+    "plan",
 ]
 
 

@@ -11,6 +11,7 @@ from msgspec import Struct
 from podplace.checks.results import CheckResult, Verdict, WorkloadCheck
 from podplace.documents import Source, parse, read_sources
 from podplace.edits import apply_edits
+from podplace.plans.results import Plan
 from podplace.policy import inputs
 from podplace.policy.selection import Policies
 from podplace.results import Edit, Finding, InputError, Object, Problem, Severity
@@ -20,12 +21,14 @@ from podplace.writeback.manifests import place_inventory
 __all__ = [
     "CheckResult",
     "PlaceResult",
+    "Plan",
     "Policies",
     "Verdict",
     "WorkloadCheck",
     "check",
     "load_policies",
     "place",
+    "plan",
 ]
 
 
@@ -102,6 +105,37 @@ def check(
     manifests = Manifests(parse(_as_list("<objects>", objects)), namespace, as_is=as_is)
     snapshot = load_snapshot([_as_list("<nodes>", nodes)])
     return check_manifests(manifests, snapshot, policies or Policies([]), alone=alone)
+
+
+def plan(
+    nodes: Iterable[Mapping[str, Any]],
+    objects: Iterable[Mapping[str, Any]] = (),
+    policies: Policies | None = None,
+    *,
+    without: Iterable[str] = (),
+    add: Mapping[str, int] | None = None,
+    survive: str | None = None,
+    size: str | None = None,
+    namespace: str | None = None,
+) -> Plan:
+    """What would happen to a cluster, as `podplace plan` would say.
+
+    `nodes` holds the cluster's nodes, pods and other objects, and `objects` are deployed. `without`
+    and `size` are label selectors, `add` has a number for each selector, and `survive` is a label.
+    Raises `InputError`.
+    """
+    from podplace.checks.manifests import Manifests
+    from podplace.plans.plan import Question, make_plan
+    from podplace.sources.cluster.policies import PoliciesInForce
+    from podplace.sources.snapshot import load_snapshot
+
+    snapshot = load_snapshot([_as_list("<nodes>", nodes)])
+    manifests = Manifests(parse(_as_list("<objects>", objects)), namespace)
+    selectors = [without] if isinstance(without, str) else list(without)
+    question = Question(manifests, selectors, list((add or {}).items()), survive, size)
+    if policies is None:
+        return make_plan(snapshot, None, question)
+    return make_plan(snapshot, PoliciesInForce.given(policies, snapshot.namespace_labels), question)
 
 
 def _as_list(name: str, objects: Iterable[Mapping[str, Any]]) -> Source:

@@ -110,9 +110,10 @@ def join_words(words: Iterable[str], conjunction: str = "and") -> str:
     return f"{', '.join(rest)} {conjunction} {last}" if rest else last
 
 
-def name_some(names: Sequence[str]) -> str:
+def name_some(names: Sequence[str], conjunction: str = "and") -> str:
     """`a, b, c and 7 more`."""
-    return join_words([*names[:3], f"{len(names) - 3:,} more"] if len(names) > 4 else names)
+    shown = [*names[:3], f"{len(names) - 3:,} more"] if len(names) > 4 else names
+    return join_words(shown, conjunction)
 
 
 def count_of(number: int, noun: str, plural: str = "") -> str:

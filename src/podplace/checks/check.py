@@ -2,12 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 
-from podplace.checks.manifests import Manifests, deploys_of, in_rounds, place_manifests
+from podplace.checks.manifests import (
+    Manifests,
+    deploys_of,
+    in_rounds,
+    place_manifests,
+    unexamined_objects,
+)
 from podplace.checks.results import CheckResult, WorkloadCheck
 from podplace.checks.verdicts import first_replica, result_of
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.selection import Policies
-from podplace.results import InputError, Problem, Severity, count_of
+from podplace.results import InputError, Problem, Severity
 from podplace.simulator.cluster import Cluster
 from podplace.simulator.deploys import Deploy
 from podplace.simulator.pools import find_pools
@@ -39,14 +45,11 @@ def check_manifests(
     keys = {e.key for each in deploys for e in each.replica.spec.requirements.expressions}
     rules = {rule for each in workloads for rule in each.outcome.rules}
     keys.update(key for rule in rules for each in rule.placement.requirements for key in each.keys)
-    unchecked = [*snapshot.blind_spots(), *unknown]
+    unchecked = [*snapshot.blind_spots(), *unexamined_objects(placed)]
     if alone and len(workloads) > 1:
         unchecked.insert(0, "whether the workloads fit together: each is judged alone")
     elif len(rounds) > 1:
         unchecked.append("whether objects that share a name fit together: they are alternatives")
-    if missed := dict.fromkeys(each.manifest.obj["kind"] for each in placed.out_of_reach):
-        count = count_of(len(placed.out_of_reach), "object")
-        unchecked.append(f"the pods of {count} out of reach ({', '.join(missed)})")
     warnings += [] if system else placed.unused_policies
     return CheckResult(results, find_pools(cluster.nodes, keys), unchecked, warnings)
 
@@ -88,6 +91,6 @@ def deploy_all(
     for deploy in deploys:
         changes.append(deploy.change)
         if (pod := deploy.replica).is_daemon and not deploy.change.refusals:
-            cluster.put(cluster.deployed_daemons, (pod.namespace, pod.identities[0].name), pod)
+            cluster.add_daemon(pod)
     ahead = already_pending(cluster, changes) if after_pending else []
     return simulation.run([*ahead, *changes])[len(ahead) :]

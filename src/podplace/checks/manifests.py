@@ -8,11 +8,11 @@ from msgspec.structs import replace
 from podplace.documents import Document
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.selection import Policies
-from podplace.results import InputError, Problem
+from podplace.results import InputError, Problem, Severity, count_of
 from podplace.simulator.cluster import Cluster
 from podplace.simulator.deploys import Deploy, Deployer
 from podplace.simulator.snapshot import Snapshot
-from podplace.sources.inventory import Kinds, take_inventory
+from podplace.sources.inventory import Kinds, describe_unknown, take_inventory
 from podplace.sources.snapshot import apply_settings
 from podplace.writeback.manifests import Placed, PlacedInventory, place_inventory
 
@@ -34,6 +34,14 @@ def place_manifests(
     apply_settings(snapshot, manifests.documents, manifests.namespace)
     inventory = replace(inventory, namespace_labels=snapshot.namespace_labels, system=system)
     return place_inventory(inventory, policies)
+
+
+def unexamined_objects(placed: PlacedInventory) -> list[str]:
+    unchecked = list(describe_unknown(placed.remarks, Severity.WARNING, Severity.NOTE))
+    if kinds := dict.fromkeys(each.manifest.obj["kind"] for each in placed.out_of_reach):
+        count = count_of(len(placed.out_of_reach), "object")
+        unchecked.append(f"the pods of {count} out of reach ({', '.join(kinds)})")
+    return unchecked
 
 
 def deploys_of(

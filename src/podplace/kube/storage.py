@@ -43,6 +43,7 @@ _VOLUME_SHAPE: Final = _SHARED_SHAPE | {
     "capacity": {},
     "claimRef": {},
     "csi": {},
+    "hostPath": {},
 }
 _CLAIM_SHAPE: Final = _SHARED_SHAPE | {
     "volumeName": str,
@@ -68,6 +69,7 @@ class Volume(Struct, frozen=True, eq=False):
     is_block: bool = False
     labels: Mapping[str, str] = {}
     reserved_for: tuple[str, str] | None = None
+    host_path: str = ""
 
     @classmethod
     def of(cls, volume: Object) -> Self:
@@ -95,6 +97,7 @@ class Volume(Struct, frozen=True, eq=False):
             spec.get("volumeMode") == "Block",
             labels,
             reserved_for if any(reserved_for) else None,
+            as_text((spec.get("hostPath") or {}).get("path")),
         )
 
     def alternatives(self) -> list[Term]:

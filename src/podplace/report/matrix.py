@@ -74,8 +74,8 @@ def matrix_lines(matrix: Matrix, width: int) -> Iterator[str]:
     yield from matrix.legend[: 1 + is_marked]
 
 
-def matrix_page(matrix: Matrix, notes: Mapping[str, Sequence[str]]) -> str:
-    """One self-contained page. `notes` are lists to show beside the matrix, by heading."""
+def render_page(template: str, **values: object) -> str:
+    """Every value is escaped, so names from a cluster stay text."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     environment = Environment(
@@ -85,6 +85,11 @@ def matrix_page(matrix: Matrix, notes: Mapping[str, Sequence[str]]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    return environment.get_template(template).render(values)
+
+
+def matrix_page(matrix: Matrix, notes: Mapping[str, Sequence[str]]) -> str:
+    """One self-contained page. `notes` are lists to show beside the matrix, by heading."""
     texts: dict[tuple[str, ...], int] = {}  # Most cells share their reasons with others.
 
     def number(row: Row, pool: Pool | None) -> int:
@@ -100,8 +105,8 @@ def matrix_page(matrix: Matrix, notes: Mapping[str, Sequence[str]]) -> str:
         for row in matrix.rows
     ]
     counts = Counter(row.verdict for row in matrix.rows)
-    return environment.get_template("matrix.html").render(
-        matrix=matrix, counts=counts, rows=rows, texts=list(texts), notes=notes
+    return render_page(
+        "matrix.html", matrix=matrix, counts=counts, rows=rows, texts=list(texts), notes=notes
     )
 
 

@@ -68,7 +68,11 @@ class _Admission:
             self._refusals += limit_range.refusals(self._spec)
         for quota in snapshot.quotas.get(self._namespace, {}).values():
             self._refusals += quota.refusals(spec)
-        self._unchecked += self._unseen(spec, labels)
+        self._unchecked += unseen_in(snapshot, spec)
+        marks = {**snapshot.namespace_labels.get(self._namespace, {}), **labels}
+        injection = [marks[key] for key in _INJECTION_LABELS if key in marks]
+        if injection and not {"false", "disabled"}.intersection(injection):
+            self._unchecked.append("the requests of the sidecar that Istio injects")
         refusals = (f"the API server refuses it: {each}" for each in self._refusals)
         return Admitted(spec, tuple(refusals), tuple(self._unchecked))
 
@@ -163,32 +167,30 @@ class _Admission:
         else:
             self._unchecked.append(f"{kind} {name} is not in the snapshot")
 
-    def _unseen(self, spec: PodSpec, labels: Mapping[str, str]) -> Iterator[str]:
-        snapshot, fields = self._snapshot, spec.fields
-        if (scheduler := fields.get("schedulerName")) and scheduler != "default-scheduler":
-            yield f"scheduler {scheduler} may have other rules than the default one"
-        if fields.get("schedulingGates"):
-            yield "scheduling gates: whoever lifts them may narrow the placement"
-        if fields.get("resourceClaims"):
-            yield "resourceClaims: devices are not evaluated"
-        marks = {**snapshot.namespace_labels.get(self._namespace, {}), **labels}
-        injection = [marks[key] for key in _INJECTION_LABELS if key in marks]
-        if injection and not {"false", "disabled"}.intersection(injection):
-            yield "the requests of the sidecar that Istio injects"
-        if "Pod" not in snapshot.listed:
-            rules = {
-                "host ports": spec.host_ports,
-                "pod affinity": spec.affinity,
-                "pod anti-affinity": spec.anti_affinity,
-                "spread": spec.spread,
-            }
-            yield from (f"{r} against other pods: the snapshot has none" for r in rules if rules[r])
-        elif "Namespace" not in snapshot.listed and any(
-            expression.key != NAMESPACE_NAME_LABEL
-            for term in spec.affinity + spec.anti_affinity
-            for expression in term.selector.namespace_labels or ()
-        ):
-            yield "a namespaceSelector: the snapshot has no namespaces"
+
+def unseen_in(snapshot: Snapshot, spec: PodSpec) -> Iterator[str]:
+    """What bears on where the pod goes, and cannot be evaluated."""
+    fields = spec.fields
+    if (scheduler := fields.get("schedulerName")) and scheduler != "default-scheduler":
+        yield f"scheduler {scheduler} may have other rules than the default one"
+    if fields.get("schedulingGates"):
+        yield "scheduling gates: whoever lifts them may narrow the placement"
+    if fields.get("resourceClaims"):
+        yield "resourceClaims: devices are not evaluated"
+    if "Pod" not in snapshot.listed:
+        rules = {
+            "host ports": spec.host_ports,
+            "pod affinity": spec.affinity,
+            "pod anti-affinity": spec.anti_affinity,
+            "spread": spec.spread,
+        }
+        yield from (f"{r} against other pods: the snapshot has none" for r in rules if rules[r])
+    elif "Namespace" not in snapshot.listed and any(
+        expression.key != NAMESPACE_NAME_LABEL
+        for term in spec.affinity + spec.anti_affinity
+        for expression in term.selector.namespace_labels or ()
+    ):
+        yield "a namespaceSelector: the snapshot has no namespaces"
 
 
 def _taint_keys(nodes: Nodes) -> frozenset[str]:

@@ -13,6 +13,7 @@ from podplace.kube.node import Node
 from podplace.kube.pod import Pod
 from podplace.kube.resources import Resources
 from podplace.kube.storage import Volume
+from podplace.kube.terms import Term
 from podplace.simulator.node_groups import NodeGroup
 from podplace.simulator.nodes import NodeSet
 from podplace.simulator.pods import BoundPods
@@ -41,8 +42,9 @@ class Observer(Protocol):
 class Cluster:
     """It starts as the snapshot has it. Change its dicts through `put`, so that a fork can undo it.
 
-    `present` leaves out the nodes that were removed, and `unsized` has the new nodes whose size an
-    autoscaler is yet to choose. `releases` counts the changes that may have made room. `observer`
+    `present` leaves out the nodes that were removed or `drained`, and `unsized` has the new nodes
+    whose size an autoscaler is yet to choose. No pool adds a node that matches a `barred` term.
+    `releases` counts the changes that may have made room. `observer`
     is told of each binding, and is dropped when the nodes change.
     """
 
@@ -50,7 +52,9 @@ class Cluster:
         self.snapshot, self.nodes = snapshot, snapshot.nodes
         self.pods = BoundPods(snapshot.namespace_labels)
         self.present: NodeSet = self.nodes.all
+        self.drained: NodeSet = 0
         self.unsized: NodeSet = 0
+        self.barred: dict[Term, None] = {}
         self.releases = 0
         self.observer: Observer | None = None
         self.deleted: dict[Pod, None] = {}
@@ -92,12 +96,13 @@ class Cluster:
             self._record(self._change, pod, index, 1)
             self.releases += 1
 
-    def add_node(self, node: Node) -> int:
+    def add_node(self, node: Node, is_unsized: bool = False) -> int:
         index = len(self.nodes)
         self.nodes.append(node)
         self._resize(lambda amounts, name: np.append(amounts, _allocatable(node, name)))
         self._record(self._pop_node)
-        self._set_nodes(self.present | 1 << index, self.unsized | (not node.allocatable) << index)
+        unsized = self.unsized | (is_unsized << index)
+        self._set_nodes(self.present | 1 << index, self.drained, unsized)
         self.releases += 1
         return index
 
@@ -105,10 +110,19 @@ class Cluster:
         """Returns the pods that were on them."""
         gone = as_indexes(nodes & self.present).tolist()
         pods = [pod for index in gone for pod in self.pods.on_node[index]]
-        self._set_nodes(self.present & ~nodes, self.unsized)
+        self._set_nodes(self.present & ~nodes, self.drained, self.unsized)
         for pod in pods:
             self.unbind(pod)
         return pods
+
+    def drain(self, nodes: NodeSet) -> list[Pod]:
+        """Like `remove_nodes`, but the Node objects stay, and so count as domains for spread."""
+        self._set_nodes(self.present, self.drained | nodes & self.present, self.unsized)
+        return self.remove_nodes(nodes)
+
+    def add_daemon(self, pod: Pod) -> None:
+        """New nodes get such a pod, in place of what its DaemonSet makes today."""
+        self.put(self.deployed_daemons, (pod.namespace, pod.identities[0].name), pod)
 
     def put(self, mapping: dict[K, V], key: K, value: V) -> None:
         self._record(_restore, mapping, key, mapping.get(key, _ABSENT))
@@ -144,12 +158,12 @@ class Cluster:
         if self.observer:
             self.observer.change(pod, index, sign)
 
-    def _set_nodes(self, present: NodeSet, unsized: NodeSet) -> None:
-        self._record(self._restore_nodes, self.present, self.unsized)
-        self._restore_nodes(present, unsized)
+    def _set_nodes(self, present: NodeSet, drained: NodeSet, unsized: NodeSet) -> None:
+        self._record(self._restore_nodes, self.present, self.drained, self.unsized)
+        self._restore_nodes(present, drained, unsized)
 
-    def _restore_nodes(self, present: NodeSet, unsized: NodeSet) -> None:
-        self.present, self.unsized, self.observer = present, unsized, None
+    def _restore_nodes(self, present: NodeSet, drained: NodeSet, unsized: NodeSet) -> None:
+        self.present, self.drained, self.unsized, self.observer = present, drained, unsized, None
 
     def _pop_node(self) -> None:
         self.nodes.pop()

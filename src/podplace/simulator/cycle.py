@@ -121,8 +121,12 @@ class Cycle:
             volumes.reject(self._cluster, pod),
         )
         rejections = tuple(each for each in others if each.nodes)
-        if pod.only_node and pod.only_node not in nodes.index_of:
-            rejections += (Rejection(Filter.NODE_NAME, nodes.all, f"it is for {pod.only_node}"),)
+        if pod.only_node and not nodes.named([pod.only_node]) & self._cluster.present:
+            message = f"it is tied to node {pod.only_node}, which is gone"
+            return Fit(0, 0, (Rejection(Filter.NODE_NAME, nodes.all, message),))
+        if self._placement.nodes and not self._eligible:
+            message = "every node that it may use is drained or down"
+            return Fit(0, 0, (Rejection(Filter.CORDON, nodes.all, message),))
         return Fit(without(eligible, rejections), eligible, self._placement.rejections + rejections)
 
     def _short_of_resources(self) -> Iterator[Rejection]:

@@ -12,7 +12,7 @@ from podplace.kube.node import Node
 from podplace.kube.pod import OwnerReference, Pod
 from podplace.kube.pod_spec import with_daemon_tolerations
 from podplace.kube.resources import ONE, Resources, add_to, format_quantity
-from podplace.kube.terms import Expression, Term, describe_terms
+from podplace.kube.terms import Expression, Term, describe_terms, term_matches
 from podplace.kube.tolerations import is_tolerated
 from podplace.results import InputError, Problem, join_words
 from podplace.simulator.admit import admit
@@ -34,12 +34,18 @@ _ON_EVERY_NODE: Final = ("cpu", "memory", "ephemeral-storage", "pods", "nodes")
 _USUAL_LABELS: Final = {OS_LABEL: "linux", ARCH_LABEL: "amd64"}
 
 
-def add_node(cluster: Cluster, like: Node, prefix: str, static_pods: Iterable[Pod] = ()) -> int:
+def add_node(
+    cluster: Cluster,
+    like: Node,
+    prefix: str,
+    static_pods: Iterable[Pod] = (),
+    is_unsized: bool = False,
+) -> int:
     """A fresh node with the pods that it gets at once, whether or not they fit."""
     name = f"{prefix}-new-{len(cluster.nodes) - len(cluster.snapshot.node_names) + 1}"
     labels = {**like.labels, HOSTNAME_LABEL: name}
     node = replace(like, name=name, labels=labels, taints=like.lasting_taints, is_cordoned=False)
-    index = cluster.add_node(node)
+    index = cluster.add_node(node, is_unsized)
     for pod in (*(each for each in _daemons(cluster) if runs_on(each, node)), *static_pods):
         own = replace(pod, name=f"{pod.identities[0].name}-{name}", only_node=name, node="")
         cluster.bind(own, index)
@@ -84,7 +90,7 @@ def grow(cluster: Cluster, pod: Pod) -> int | None:
                 return index
     for group in cluster.snapshot.node_groups:
         if node := _offer(cluster, group, pod)[0]:
-            index = add_node(cluster, node, group.name)
+            index = add_node(cluster, node, group.name, is_unsized=not node.allocatable)
             cluster.put(cluster.group_of_node, index, group)
             _charge(cluster, group, _cost(cluster, index, pod))
             return index
@@ -103,10 +109,17 @@ def _offer(cluster: Cluster, group: NodeGroup, pod: Pod) -> tuple[Node | None, l
     reasons += _standing_refusals(cluster, group, pod)
     if reasons:
         return None, reasons
-    for labels in islice(_label_sets(cluster, group, pod, terms), _MAX_OFFERS):
+    spec = pod.spec
+    varied = {each.topology_key for each in (*spec.affinity, *spec.anti_affinity)}
+    varied |= {each.topology_key for each in spec.spread}
+    varied |= {each.key for term in cluster.barred for each in term}
+    for labels in islice(_label_sets(cluster, group, terms, varied), _MAX_OFFERS):
+        if barred := [term for term in cluster.barred if term_matches(term, labels)]:
+            reasons.append(f"it would have {describe_terms(barred[:1])}, like the nodes that go")
+            continue
         node = Node(group.name, labels, group.taints, allocatable=group.allocatable)
         with cluster.fork():
-            index = add_node(cluster, node, group.name)
+            index = add_node(cluster, node, group.name, is_unsized=not node.allocatable)
             own = _refusals_on(cluster, pod, index)
             own = own or _past_limits(cluster, group, _cost(cluster, index, pod))
         if not own:
@@ -188,13 +201,17 @@ def _possible_labels(cluster: Cluster, group: NodeGroup, pod: Pod) -> tuple[list
     return possible, reasons
 
 
+def typical_nodes(cluster: Cluster, group: NodeGroup) -> Iterator[Node]:
+    """One for each of the pool's zones, if their size is known."""
+    for labels in _label_sets(cluster, group, [()], set()) if group.allocatable else ():
+        yield Node(group.name, labels, group.taints, allocatable=group.allocatable)
+
+
 def _label_sets(
-    cluster: Cluster, group: NodeGroup, pod: Pod, terms: list[Term]
+    cluster: Cluster, group: NodeGroup, terms: list[Term], varied: set[str]
 ) -> Iterator[dict[str, str]]:
-    """Every choice of the labels that the pod's topology depends on, with one of each other."""
-    spec = pod.spec
-    varied = {each.topology_key for each in (*spec.affinity, *spec.anti_affinity)}
-    varied |= {ZONE_LABEL, *(each.topology_key for each in spec.spread)}
+    """Every choice of the zone and the `varied` labels, with one choice of each other label."""
+    varied = varied | {ZONE_LABEL}
     usual = {key for key in (*varied, *_USUAL_LABELS) if key.startswith(group.open_prefixes)}
     for term in terms:
         known = [e for e in term + group.labels_on(term) + group.labels if not e.is_field]

@@ -67,15 +67,17 @@ class Rollout:
         self.new_nodes: dict[str, list[str]] = {}
         self._surplus = change.surplus
         self._over_quota = ""
-        self._ready_old = sum(pod.is_ready for pod in change.old)
+        self._ready_old = {
+            pod for pod in change.old if pod.is_ready and pod in cluster.pods.node_of
+        }
         self._started = len(change.kept) - len(self.pending)
         self._failed_at = -1
 
     @property
     def rank(self) -> tuple[bool, int]:
-        """DaemonSets go first, and then the pods of higher priority."""
+        """Deletions go first, then DaemonSets, and then the pods of higher priority."""
         first = next(iter(self.change.new or self.change.kept), None)
-        return (not first.is_daemon, -first.spec.priority) if first else (False, 0)
+        return (not first.is_daemon, -first.spec.priority) if first else (False, -(2**32))
 
     @property
     def is_finished(self) -> bool:
@@ -205,9 +207,9 @@ class Rollout:
         """As many as leave enough pods available. One that is not ready costs nothing."""
         needed, count = self.change.replicas - self.change.strategy.unavailable, len(self.old)
         while self.old and self._started + len(self.old) > needed:
-            if self.old[0].is_ready and self._started + self._ready_old <= needed:
+            if self.old[0] in self._ready_old and self._started + len(self._ready_old) <= needed:
                 break
-            self._ready_old -= self.old[0].is_ready
+            self._ready_old.discard(self.old[0])
             delete(self._cluster, self.old.popleft())
         return len(self.old) < count
 

@@ -168,7 +168,9 @@ class Snapshot:
             case "ResourceQuota":
                 self.quotas[namespace][name] = Quota.of(obj)
             case "PodDisruptionBudget":
-                self.budgets[namespace][name] = Budget.of(obj)
+                self.budgets[namespace][name] = Budget.of(
+                    obj if exists else {**obj, "status": None}
+                )
             case "HorizontalPodAutoscaler" | "ScaledObject":
                 autoscaler = Autoscaler.of(obj)
                 self.autoscalers[namespace, autoscaler.target] = autoscaler
@@ -203,7 +205,11 @@ class Snapshot:
 
     @cached_property
     def nodes(self) -> Nodes:
-        return Nodes(replace(n, drivers=self._drivers.get(n.name)) for n in self._nodes.values())
+        unlisted: dict[str, int | None] | None = {} if self._drivers else None
+        return Nodes(
+            replace(node, drivers=self._drivers.get(name, unlisted))
+            for name, node in self._nodes.items()
+        )
 
     @cached_property
     def node_groups(self) -> list[NodeGroup]:
@@ -247,7 +253,7 @@ class Snapshot:
     def _by_identity(self) -> dict[tuple[str, Identity | None], list[Pod]]:
         index = defaultdict(list)
         for pod in self.pods.values():
-            for identity in (None, *_known_as(pod)):
+            for identity in (None, *known_as(pod)):
                 index[pod.namespace, identity].append(pod)
         return index
 
@@ -262,8 +268,11 @@ class Snapshot:
             for pod in self.pods_in(namespace)
             if not pod.is_terminating and term_matches(budget.selector, pod.labels)
         ]
-        ready = len(pods) if if_all_ready else sum(pod.is_ready for pod in pods)
-        return ready - budget.healthy_needed(len(pods))
+        needed = budget.healthy_needed(len(pods))
+        if if_all_ready:
+            return len(pods) - needed
+        spare = sum(pod.is_ready for pod in pods) - needed
+        return spare if budget.allowed is None else min(spare, budget.allowed)
 
     def blind_spots(self) -> Iterator[str]:
         """What no answer that is drawn from it has taken into account."""
@@ -274,10 +283,11 @@ class Snapshot:
             yield "resources, on the nodes that have no status.allocatable"
 
 
-def _known_as(pod: Pod) -> Iterator[Identity]:
-    """Beside the names that a policy sees, those of Argo's and OpenShift's controllers."""
-    yield from pod.identities
+def known_as(pod: Pod) -> tuple[Identity, ...]:
+    """The name that people use first. A policy does not see Argo's and OpenShift's controllers."""
+    own = pod.identities
     if pod.owner and (revision := pod.labels.get("rollouts-pod-template-hash")):
-        yield Identity("Rollout", pod.owner.name.removesuffix(f"-{revision}"))
-    if name := pod.labels.get("deploymentconfig"):
-        yield from {Identity("DeploymentConfig", name)}.difference(pod.identities)
+        return Identity("Rollout", pod.owner.name.removesuffix(f"-{revision}")), *own
+    if pod.owner and (name := pod.labels.get("deploymentconfig")):
+        return Identity("DeploymentConfig", name), *own
+    return own

@@ -171,6 +171,7 @@ class _Spread:
         self._unlabelled = nodes.all & ~nodes.labelled(key)
         self._counted = counted_nodes(cluster, pod.spec, spread, pod.spec.spread)
         self._domain_count = nodes.remember(_count_domains, key, self._counted)
+        self._counts_drained = bool(self._counted & cluster.drained)
         self._own_weight = int(self._selects(spread.selector, pod))
         self._pods_in: dict[str, int] = {}
         self._domains_with = {0: self._domain_count}
@@ -216,6 +217,8 @@ class _Spread:
             )
             if self._domain_count < spread.min_domains:
                 message += f" (minDomains is {spread.min_domains}; there are {self._domain_count})"
+            elif self._counts_drained:
+                message += " (nodes that are drained or down still count, until they are deleted)"
             yield Rejection(Filter.SPREAD, crowded, message, key)
 
 
@@ -223,7 +226,7 @@ def counted_nodes(
     cluster: Cluster, spec: PodSpec, spread: Spread, together_with: Iterable[Spread]
 ) -> NodeSet:
     """The nodes whose pods count for a constraint, and whose domains count even when empty."""
-    nodes = cluster.present
+    nodes = cluster.present if spread.honors_taints else cluster.present | cluster.drained
     for each in together_with:
         nodes &= cluster.nodes.labelled(each.topology_key)
     if spread.honors_affinity:

@@ -260,6 +260,13 @@ def doubts(cluster: Cluster, pod: Pod) -> Iterator[str]:
     return filter(None, (_supply(cluster, pod, name).doubt for name in pod.claims))
 
 
+def data_on_node(cluster: Cluster, pod: Pod) -> list[str]:
+    """The folders of its node that it would find empty on another."""
+    volumes = filter(None, (volume_of(cluster, pod.namespace, name) for name in pod.claims))
+    untied = (each.host_path for each in volumes if each.requirements.terms is None)
+    return [f"hostPath {path}" for path in (*pod.host_paths, *untied) if path]
+
+
 def disks_for_one_node(cluster: Cluster, pod: Pod) -> Iterator[tuple[str, Volume | None]]:
     """The claims whose volume is attached to one node at a time, or is unknown and may be."""
     for name in pod.claims:

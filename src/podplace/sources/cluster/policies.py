@@ -1,6 +1,7 @@
 """The policies that an audit judges by, and what admission would know beside them."""
 
 from collections.abc import Mapping
+from typing import Self
 
 from msgspec import Struct
 
@@ -25,6 +26,11 @@ class PoliciesInForce(Struct, frozen=True):
     problems: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     are_given: bool = False
+
+    @classmethod
+    def given(cls, policies: Policies, namespace_labels: Mapping[str, Mapping[str, str]]) -> Self:
+        """For a saved cluster, where podplace's own settings are not known."""
+        return cls(policies, SystemNamespaces(), namespace_labels, are_given=True)
 
     def context(self, namespace: str, sender: Sender = Sender.ANYONE) -> Context:
         return Context(self.namespace_labels.get(namespace), sender, self.system)

@@ -1,0 +1,273 @@
+"""Answer one question about a cluster."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
+from typing import Final, NamedTuple
+
+from podplace.audit.workloads import Evaluation
+from podplace.checks.manifests import (
+    Manifests,
+    deploys_of,
+    in_rounds,
+    place_manifests,
+    unexamined_objects,
+)
+from podplace.kube.pod import Pod
+from podplace.kube.resources import ONE, Resources, add_to
+from podplace.kube.terms import Expression, Term
+from podplace.plans.blockers import find_blockers
+from podplace.plans.nodes import NodeModel, across_zones, models_of, no_match, read_selector
+from podplace.plans.proposal import Proposal, Run
+from podplace.plans.remaker import PodRemaker
+from podplace.plans.results import Loss, Plan, PlanCounts, PoolChange, PoolFill, Sizing
+from podplace.plans.sizing import Sizer
+from podplace.policy.selection import Policies
+from podplace.results import InputError, Problem, count_of, join_words, name_some
+from podplace.simulator.admit import unseen_in
+from podplace.simulator.cluster import Cluster
+from podplace.simulator.deploys import Deploy
+from podplace.simulator.filters import volumes
+from podplace.simulator.fit import near_miss
+from podplace.simulator.growth import MAX_NEW_NODES
+from podplace.simulator.nodes import NodeSet, indexes, select
+from podplace.simulator.pools import Pool, find_pools
+from podplace.simulator.rollouts import Progress, Rollout
+from podplace.simulator.snapshot import OWNER_KINDS, Snapshot
+from podplace.sources.cluster.policies import PoliciesInForce
+from podplace.writeback.manifests import Placed
+
+_MOST_SHORTFALLS: Final = 3
+
+
+class Question(NamedTuple):
+    """`without`, `add` and `size` hold label selectors, and `survive` is a label's key."""
+
+    manifests: Manifests | None = None
+    without: Sequence[str] = ()
+    add: Sequence[tuple[str, int]] = ()
+    survive: str | None = None
+    size: str | None = None
+
+
+def make_plan(
+    snapshot: Snapshot,
+    in_force: PoliciesInForce | None,
+    question: Question,
+    progress: Progress | None = None,
+) -> Plan:
+    """Only policies that `are_given` move pods. Raises `InputError`."""
+    return _Planning(snapshot, in_force, question, progress).plan()
+
+
+class _Planning:
+    def __init__(
+        self,
+        snapshot: Snapshot,
+        in_force: PoliciesInForce | None,
+        question: Question,
+        progress: Progress | None,
+    ) -> None:
+        self._snapshot, self._question = snapshot, question
+        self._steps, self._progress = count(1), progress
+        self._warnings = [*in_force.problems, *in_force.warnings] if in_force else []
+        self._unchecked: list[str] = []
+        policies = in_force.policies if in_force else Policies([])
+        placed = None
+        if question.manifests:
+            system = in_force.system if in_force and not in_force.are_given else None
+            placed = place_manifests(question.manifests, snapshot, policies, system)
+            self._unchecked += unexamined_objects(placed)
+        self._cluster = cluster = Cluster(snapshot)
+        self._evaluation = Evaluation(snapshot, in_force) if in_force and list(policies) else None
+        self._remaker = PodRemaker(cluster, self._evaluation)
+        self._deploys = self._read_deploys(placed.workloads) if placed else []
+        self._keys = {e.key for d in self._deploys for e in d.replica.spec.requirements.expressions}
+        self._keys.update(
+            k for p in policies for r in p.rule.placement.requirements for k in r.keys
+        )
+        deployed = {pod for deploy in self._deploys for pod in deploy.running}
+        self._strays = self._remaker.strays(deployed)
+        daemons = [
+            d.replica for d in self._deploys if d.replica.is_daemon and not d.change.refusals
+        ]
+        agents = list(self._remaker.new_agents({(p.namespace, p.name) for p in daemons}))
+        changes = [each.change for each in (*self._deploys, *agents)]
+        changes += map(self._remaker.moving, self._strays)
+        without = [self._selecting(text)[0] for text in question.without]
+        daemons += (each.replica for each in agents)
+        self._proposal = Proposal(cluster, self._remaker, changes, daemons, without, [])
+        self._proposal.added = [m for text, n in question.add for m in self._added(text, n)]
+        if in_force and in_force.are_given:
+            rules = self._evaluation.rules_in_use() if self._evaluation else []
+            rules += (
+                r for each in (placed.workloads if placed else ()) for r in each.outcome.rules
+            )
+            self._warnings += policies.unused(rules)
+
+    def _read_deploys(self, workloads: Sequence[Placed]) -> list[Deploy]:
+        rounds = in_rounds(workloads)
+        if len(rounds) > 1:
+            names = sorted({str(workloads[n].manifest) for n in rounds[1]})
+            self._unchecked.append(f"all but the first version of {name_some(names)}")
+        chosen = [workloads[n] for n in rounds[0]] if rounds else []
+        as_is = bool(self._question.manifests and self._question.manifests.as_is)
+        deploys = deploys_of(chosen, self._cluster, as_is)
+        for placed, deploy in zip(chosen, deploys, strict=True):
+            self._remaker.name_after(deploy, placed.workload.kind, placed.workload.name)
+            self._unchecked += deploy.unchecked
+        return deploys
+
+    def _selecting(self, text: str, may_be_at_zero: bool = False) -> tuple[Term, NodeSet]:
+        nodes = self._cluster.nodes
+        term = read_selector(nodes, text)
+        members = nodes.matching_term(term)
+        if not members and not (may_be_at_zero and models_of(self._cluster, 0, 0, term)):
+            raise no_match(nodes, term, text)
+        self._keys.update(each.key for each in term)
+        return term, members
+
+    def _added(self, text: str, number: int) -> Iterator[NodeModel]:
+        if not 0 <= number <= MAX_NEW_NODES:
+            raise InputError(Problem(f"{text}: add 0 to {MAX_NEW_NODES:,} nodes, not {number}"))
+        (term, members), drained = self._selecting(text, True), self._proposal.drained
+        staying = list(select(self._cluster.nodes.items, members & ~drained))
+        return islice(
+            across_zones(models_of(self._cluster, members, drained, term), staying), number
+        )
+
+    def _step_done(self) -> None:
+        if self._progress:
+            self._progress(next(self._steps), None)
+
+    def plan(self) -> Plan:
+        cluster, proposal, question = self._cluster, self._proposal, self._question
+        sizing = self._sizing(question.size) if question.size is not None else None
+        with proposal.applied() as run:
+            pending, preempted = proposal.pending(run), proposal.preempted(run)
+            strays = [each.pod for pods in self._strays for each in pods]
+            blockers = find_blockers(cluster, run.evicted, strays, run.rollouts)
+            counts = self._counts(run, *(sum(p.count for p in own) for own in (pending, preempted)))
+            pools = find_pools(cluster.nodes, self._keys)
+            fills = [self._pool_change(pool) for pool in pools]
+            short = self._short_pools(run.rollouts, pools)
+            new_nodes = proposal.new_nodes()
+            self._remark_on([*run.evicted, *strays], run)
+            losses = dict(self._losses(question.survive)) if question.survive is not None else {}
+        is_open = sizing is None and question.survive is None
+        return Plan(
+            ok=not (pending or preempted or blockers)
+            and all(x.is_survived for x in losses.values()),
+            counts=counts,
+            pending=pending,
+            preempted=preempted,
+            blockers=blockers,
+            bindings={str(pod): node for pod, node, _ in run.simulation.bindings},
+            pools=fills,
+            new_nodes=new_nodes,
+            survives={value: loss.is_survived for value, loss in losses.items()},
+            losses=losses,
+            size={sizing.pool: sizing.nodes} if sizing else {},
+            sizing=sizing,
+            shortfalls=list(self._shortfalls(short)) if is_open else [],
+            warnings=self._warnings,
+            unchecked=list(dict.fromkeys([*self._snapshot.blind_spots(), *self._unchecked])),
+        )
+
+    def _sizing(self, text: str) -> Sizing:
+        term, members = self._selecting(text, True)
+        return Sizer(self._proposal, members, term, self._question.survive, self._step_done).size(
+            text
+        )
+
+    def _short_pools(self, rollouts: Sequence[Rollout], pools: Sequence[Pool]) -> list[Pool]:
+        """For the pods that have no node, the pools that they have the most nodes in."""
+        counts: Counter[int] = Counter()
+        for rollout in (each for each in rollouts if each.pending):
+            eligible = rollout.why_stuck().eligible
+            sizes = [(pool.nodes & eligible).bit_count() for pool in pools]
+            counts[sizes.index(max(sizes))] += len(rollout.pending) if eligible else 0
+        return [pools[position] for position, _ in (+counts).most_common(_MOST_SHORTFALLS)]
+
+    def _shortfalls(self, pools: Sequence[Pool]) -> Iterator[Sizing]:
+        for pool in pools:
+            if members := pool.nodes & self._cluster.nodes.all:
+                sizer = Sizer(self._proposal, members, (), None, self._step_done)
+                sizing = sizer.size(pool.name, at_least=sizer.today)
+                yield from [sizing] if sizing.nodes_for_the_rest > sizing.today else ()
+
+    def _losses(self, key: str) -> Iterator[tuple[str, Loss]]:
+        proposal, nodes = self._proposal, self._cluster.nodes
+        if not (values := proposal.values_of(key)):
+            hint = (
+                near_miss(nodes, Expression(key, "Exists")) or "all the nodes with it are drained"
+            )
+            raise InputError(Problem(f"there is no {key} to lose: {hint}"))
+        if unlabelled := self._cluster.present & ~nodes.labelled(key):
+            self._unchecked.append(
+                f"the loss of {count_of(unlabelled.bit_count(), 'node')} with no {key}"
+            )
+        since = len(nodes)
+        for value in values:
+            with proposal.losing(key, value) as run:
+                self._unchecked += self._doubts(run)
+                parts = proposal.pending(run), proposal.preempted(run), proposal.lost(run)
+                loss = Loss(*parts, proposal.new_nodes(since))
+            yield value, loss
+            self._step_done()
+
+    def _counts(self, run: Run, pending: int, preempted: int) -> PlanCounts:
+        cluster, moved = self._cluster, 0
+        node_of, items = cluster.pods.node_of, cluster.nodes.items
+        for change in (rollout.change for rollout in run.rollouts):
+            before = Counter(
+                p.node for p in (*change.old, *change.kept) if p.node and not p.is_daemon
+            )
+            after = Counter(
+                items[node_of[p]].name for p in (*change.new, *change.kept) if p in node_of
+            )
+            moved += min((before - after).total(), (after - before).total())
+        created = sum(pod in node_of for deploy in self._deploys for pod in deploy.change.new)
+        waiting = sum(len(rollout.waiting) for rollout in run.rollouts)  # They have a node too.
+        return PlanCounts(len(node_of) + pending - waiting, moved, pending, preempted, created)
+
+    def _pool_change(self, pool: Pool) -> PoolChange:
+        cluster, today = self._cluster, pool.nodes & (1 << len(self._snapshot.node_names)) - 1
+        names, present = set(cluster.nodes.names(today)), pool.nodes & cluster.present
+        before = self._fill(
+            today, [pod for pod in self._snapshot.pods.values() if pod.node in names]
+        )
+        after = self._fill(present, [p for n in indexes(present) for p in cluster.pods.on_node[n]])
+        return PoolChange(pool.name, after.nodes, before, after)
+
+    def _fill(self, members: NodeSet, pods: list[Pod]) -> PoolFill:
+        requested: Resources = {}
+        allocatable: Resources = {}
+        for spec, replicas in Counter(pod.spec for pod in pods).items():
+            add_to(requested, spec.requests, replicas)
+        for node in select(self._cluster.nodes.items, members):
+            add_to(allocatable, node.allocatable or {})
+        amounts = (
+            {n: a / ONE for n, a in sorted(own.items()) if a} for own in (requested, allocatable)
+        )
+        return PoolFill(members.bit_count(), *amounts)
+
+    def _remark_on(self, moving: list[Pod], run: Run) -> None:
+        moving = [pod for pod in dict.fromkeys(moving) if pod.node and not pod.is_daemon]
+        if scratch := [str(pod) for pod in moving if pod.has_empty_dir]:
+            self._warnings.append(f"what {name_some(scratch)} keep in emptyDir volumes is lost")
+        self._unchecked += self._doubts(run)
+
+    def _doubts(self, run: Run) -> Iterator[str]:
+        """What could not be seen of the pods that were made again."""
+        cluster, snapshot = self._cluster, self._snapshot
+        remade = [pod for pod, _, _ in run.simulation.bindings if pod.uid or pod.node]
+        if operators := {p.owner.kind for p in remade if p.owner} - OWNER_KINDS.keys():
+            yield f"whether the operators of {join_words(sorted(operators))} make their pods again"
+        if any(any(volumes.doubts(cluster, p)) for p, _, _ in run.simulation.bindings if p.claims):
+            yield "where some pods' volumes are: their claims, volumes or classes are not given"
+        for spec in {pod.spec: None for pod in remade}:
+            yield from unseen_in(snapshot, spec)
+        if run.evicted and "PodDisruptionBudget" not in snapshot.listed and not snapshot.budgets:
+            yield "disruption budgets: the snapshot has none"
+        yield from {group.doubt: None for group in cluster.group_of_node.values()}

@@ -1,0 +1,120 @@
+"""What a plan finds. The names of fields are those of `-o json`."""
+
+from msgspec import Struct
+
+
+class _Result(Struct, frozen=True, rename="camel"):
+    pass
+
+
+class PlanCounts(_Result, frozen=True):
+    """`pods` is how many there are afterwards. The manifests make `created` of them."""
+
+    pods: int
+    moved: int
+    pending: int
+    preempted: int
+    created: int
+
+
+class AffectedPods(_Result, frozen=True):
+    """Some of one workload's pods. `was_pending` says that they have no node today either."""
+
+    kind: str
+    namespace: str
+    name: str
+    count: int
+    reasons: list[str]
+    was_pending: bool = False
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
+
+
+class Blocker(_Result, frozen=True):
+    """What would stop a drain or lose data. `code` is stable, and `advice` says what to do."""
+
+    kind: str
+    namespace: str
+    name: str
+    code: str
+    reason: str
+    advice: str
+
+
+class PoolFill(_Result, frozen=True):
+    """CPU is in cores, memory in bytes, and pods and devices in units."""
+
+    nodes: int
+    requested: dict[str, float]
+    allocatable: dict[str, float]
+
+    def share(self, resource: str) -> float | None:
+        total = self.allocatable.get(resource)
+        return self.requested.get(resource, 0) / total if total else None
+
+
+class PoolChange(_Result, frozen=True):
+    """`nodes` is how many it has afterwards."""
+
+    name: str
+    nodes: int
+    before: PoolFill
+    after: PoolFill
+
+
+class Loss(_Result, frozen=True):
+    """What losing some nodes would do. Nothing would make the `lost` pods again."""
+
+    pending: list[AffectedPods]
+    preempted: list[AffectedPods]
+    lost: list[AffectedPods]
+    new_nodes: dict[str, int]
+
+    @property
+    def is_survived(self) -> bool:
+        return not (self.pending or self.preempted or self.lost)
+
+
+class Sizing(_Result, frozen=True):
+    """How many nodes a pool needs. `nodes` is None if no number would do.
+
+    `nodes_for_the_rest` is then enough for all the pods but the `hopeless` ones. `decided_by` is
+    the resource or rule that stops a pod with one node fewer, and `reason` says how. `lower_bound`
+    comes from the totals of `bound_by` alone.
+    """
+
+    pool: str
+    today: int
+    nodes: int | None
+    nodes_for_the_rest: int
+    decided_by: str | None
+    reason: str
+    lower_bound: int
+    bound_by: str | None
+    hopeless: list[AffectedPods]
+
+
+class Plan(_Result, frozen=True):
+    """`ok` says that no pod would be Pending, preempted or blocked, and that each loss is survived.
+
+    `bindings` has the node of each pod that is scheduled, and `new_nodes` what autoscalers would
+    add. `size` and `sizing` answer the question of size, and `shortfalls` are worked out unasked,
+    for the pools in which pods would be Pending.
+    """
+
+    ok: bool
+    counts: PlanCounts
+    pending: list[AffectedPods]
+    preempted: list[AffectedPods]
+    blockers: list[Blocker]
+    bindings: dict[str, str]
+    pools: list[PoolChange]
+    new_nodes: dict[str, int]
+    survives: dict[str, bool]
+    losses: dict[str, Loss]
+    size: dict[str, int | None]
+    sizing: Sizing | None
+    shortfalls: list[Sizing]
+    warnings: list[str]
+    unchecked: list[str]
