@@ -22,6 +22,8 @@ PACKAGES = {
     "kubernetes-helm==3.19.0": ("helm3",),
     "kubernetes-helm==4.2.0": ("helm4",),
     "kustomize==5.8.1": ("kustomize",),
+    "flux==2.8.8": ("flux",),
+    "helmfile==1.5.2": ("helmfile",),
     "go-yq==4.53.2": ("yq",),
     "actionlint==1.7.12": ("actionlint",),
 }

@@ -1,6 +1,5 @@
 """A private copy of a chart, and what its files say before anything is rendered."""
 
-import io
 import json
 import re
 import shutil
@@ -10,12 +9,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Final
 
-from podplace.documents import Source, load_objects
 from podplace.edits import value_at
 from podplace.results import FieldPath, PodplaceError
+from podplace.sources.charts import chart_dependencies, chart_field, refers_elsewhere, unpack_chart
 
 _REFERENCE: Final = re.compile(rb"(\btpl\s+\$?)?\.Values((?:\)*\.\w+)+)")
-_KNOWN_DRAFT: Final = re.compile(r"https?://json-schema\.org/")
 _WHAT_IS_A_CHART: Final = "give the folder that holds Chart.yaml, or a packaged chart (.tgz)"
 
 
@@ -67,7 +65,7 @@ class ChartFiles:
         self._read({path.relative_to(folder).as_posix(): path.read_bytes() for path in paths}, ())
 
     def _read(self, files: Mapping[str, bytes], prefix: FieldPath) -> None:
-        self.charts[prefix] = str(_field(files, "name"))
+        self.charts[prefix] = str(chart_field(files, "name"))
         subcharts: dict[str, dict[str, bytes]] = {}
         for name, content in sorted(files.items()):
             steps = name.split("/", 2)
@@ -80,13 +78,10 @@ class ChartFiles:
             elif steps[0] == "charts" and len(steps) == 3:
                 subcharts.setdefault(steps[1], {})[steps[2]] = content
             elif steps[0] == "charts" and name.endswith(".tgz"):
-                subcharts[name] = _unpack(name, content)
-        listed = _field(files, "dependencies") or _field(files, "dependencies", "requirements.yaml")
-        dependencies = (
-            [e for e in listed if isinstance(e, dict)] if isinstance(listed, list) else []
-        )
+                subcharts[name] = unpack_chart(name, content)
+        dependencies = chart_dependencies(files)
         for subchart in subcharts.values():
-            own = _field(subchart, "name")
+            own = chart_field(subchart, "name")
             aliases = [each.get("alias") or own for each in dependencies if each.get("name") == own]
             for alias in aliases or [own]:
                 self._read(subchart, (*prefix, str(alias)))
@@ -102,7 +97,7 @@ class ChartFiles:
             schema = json.loads(content)
         except (ValueError, RecursionError):
             return  # Helm says what is wrong with it.
-        if _refers_elsewhere(schema):
+        if refers_elsewhere(schema):
             self.remote_schemas.append(self.charts[prefix])
         for path, types in _properties(schema, ()):
             self._add(prefix, path, "string" in types and not {"object", "array"} & set(types))
@@ -119,30 +114,3 @@ def _properties(schema: Any, at: FieldPath) -> Iterator[tuple[FieldPath, list[st
         types = value_at(each, ("type",))
         yield (*at, name), list(map(str, types if isinstance(types, list) else [types]))
         yield from _properties(each, (*at, name))
-
-
-def _refers_elsewhere(schema: Any) -> bool:
-    if isinstance(schema, list):
-        return any(map(_refers_elsewhere, schema))
-    if not isinstance(schema, dict):
-        return False
-    references = (schema.get(key) for key in ("$ref", "$dynamicRef", "$recursiveRef"))
-    draft = schema.get("$schema")
-    return (
-        any(isinstance(each, str) and each[:1] not in ("", "#") for each in references)
-        or (isinstance(draft, str) and not _KNOWN_DRAFT.match(draft))
-        or any(map(_refers_elsewhere, schema.values()))
-    )
-
-
-def _field(files: Mapping[str, bytes], name: str, file: str = "Chart.yaml") -> Any:
-    return value_at(load_objects(Source.from_bytes(file, files.get(file, b"{}"))), (0, name))
-
-
-def _unpack(name: str, archive: bytes) -> dict[str, bytes]:
-    try:
-        with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-            opened = ((member.name, tar.extractfile(member)) for member in tar if member.isfile())
-            return {path.partition("/")[2]: file.read() for path, file in opened if file}
-    except (EOFError, OSError, zlib.error, tarfile.TarError):
-        raise PodplaceError(f"the chart's {name} is a damaged or incomplete archive") from None

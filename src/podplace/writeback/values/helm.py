@@ -1,7 +1,6 @@
 """Run Helm on a private copy of a chart."""
 
 import json
-import subprocess
 from base64 import b64decode
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -11,10 +10,10 @@ from msgspec import Struct
 
 from podplace.documents import Document, Source, parse
 from podplace.results import InputError, Object, PodplaceError
+from podplace.sources.programs import MissingProgramError, ProgramError, run_program
 from podplace.writeback.values.chart import ChartFiles, copy_chart
 
 DEFAULT_RELEASE: Final = "release-name"
-_TIMEOUT_SECONDS: Final = 300
 _VALUES_KIND: Final = "PodplaceComputedValues"
 _VALUES_TEMPLATE: Final = f"""
 apiVersion: podplace.dev/v1
@@ -114,14 +113,10 @@ class Helm:
         return found.parent
 
     def _run(self, *arguments: str | Path) -> bytes:
-        program = self.release.program
         try:
-            result = subprocess.run(
-                [program, *arguments], capture_output=True, timeout=_TIMEOUT_SECONDS, input=b""
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
+            return run_program(self.release.program, arguments)
+        except MissingProgramError as error:
             raise PodplaceError(f"Helm cannot be run (--helm names it): {error}") from None
-        if result.returncode:
-            cause = result.stderr.decode(errors="replace").strip()
-            raise HelmError(f"`helm {arguments[0]}` failed on {self.release.chart}: {cause}")
-        return result.stdout
+        except ProgramError as error:
+            message = f"`helm {arguments[0]}` failed on {self.release.chart}: {error}"
+            raise HelmError(message) from None
