@@ -1,0 +1,74 @@
+"""What the programs have built or downloaded, kept on disk under a digest of all its inputs."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Final, TypeAlias
+
+import msgspec
+
+from podplace.results import PodplaceError
+
+CACHE_VARIABLE: Final = "PODPLACE_CACHE"
+_LAYOUT: Final = "v1"
+"""Change it whenever the same inputs are to give another entry."""
+
+Pieces: TypeAlias = list[tuple[str, str]]
+"""Texts, each with a word on where it came from."""
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.msgpack.encode(parts, enc_hook=str)).hexdigest()[:40]
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for parent in {(folder / name).parent for name in files}:
+        parent.mkdir(parents=True, exist_ok=True)
+    for name, content in files.items():
+        (folder / name).write_bytes(content)
+
+
+class Cache:
+    """Several threads and processes may share it: each entry appears whole, by a rename."""
+
+    def __init__(self) -> None:
+        home = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+        base = Path(os.environ.get(CACHE_VARIABLE) or Path(home, "podplace"))
+        self.folder = base.absolute() / _LAYOUT
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)  # Builds hold Secrets.
+            for part in ("builds", "charts", "downloads", "git", "scratch"):
+                (self.folder / part).mkdir(exist_ok=True)
+        except OSError as error:
+            raise PodplaceError(
+                f"the cache in {base} cannot be written: {error.strerror}; "
+                f"${CACHE_VARIABLE} names another folder"
+            ) from None
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(dir=self.folder / "scratch") as folder:
+            yield Path(folder)
+
+    def pieces(self, key: str, make: Callable[[Path], Pieces]) -> Pieces:
+        """`make` is given an empty folder to work in, unless its result is known."""
+        entry = self.folder / "builds" / key
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            return msgspec.msgpack.decode(entry.read_bytes(), type=list[tuple[str, str]])
+        with self.scratch() as scratch:
+            made = make(scratch)
+            (scratch / key).write_bytes(msgspec.msgpack.encode(made))
+            (scratch / key).replace(entry)
+        return made
+
+    def chart(self, key: str, files: Callable[[], Mapping[str, bytes]]) -> Path:
+        entry = self.folder / "charts" / key
+        if not entry.exists():
+            with self.scratch() as scratch:
+                write_files(scratch / key, files())
+                with suppress(OSError):  # Another process was first.
+                    (scratch / key).rename(entry)
+        return entry

@@ -1,0 +1,77 @@
+"""What a path on the command line stands for: manifests, a kustomization, a chart or a helmfile."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+from podplace.sources.gitops.apps import App, AppKind, ChartRelease, Position
+from podplace.sources.gitops.checkouts import GitPath
+from podplace.sources.gitops.context import BuildContext
+from podplace.sources.gitops.folders import ignored_by_flux, scan
+from podplace.sources.gitops.kustomize import build_kustomization
+from podplace.sources.gitops.objects import document_of, objects_of
+from podplace.sources.gitops.releases import cluster_flags, render_release, values_in
+from podplace.sources.manifest_files import KUSTOMIZATION_NAMES, is_excluded
+
+
+class Job(NamedTuple):
+    """`run` fills in the app, and may return the jobs of apps that no object defines."""
+
+    app: App
+    run: Callable[[], "list[Job] | None"]
+
+
+def entry_jobs(context: BuildContext, path: GitPath) -> Iterator[Job]:
+    if path.name in (*KUSTOMIZATION_NAMES, "Chart.yaml"):
+        path = path.parent
+    if file := path.find(*KUSTOMIZATION_NAMES):
+        yield _job(context, path, file, _kustomization)
+    elif file := path.find("Chart.yaml"):
+        yield _job(context, path, file, _chart)
+    else:
+        yield _job(context, path, path, _manifests)
+
+
+def _job(
+    context: BuildContext,
+    path: GitPath,
+    file: GitPath,
+    build: Callable[[BuildContext, App, GitPath], list[Job] | None],
+    parent: App | None = None,
+) -> Job:
+    position = Position(document_of("", str(file)))  # It may not parse.
+    app = App(AppKind.ENTRY_POINT, "", str(path), position, parent=parent)
+    return Job(app, partial(build, context, app, path))
+
+
+def _kustomization(context: BuildContext, app: App, folder: GitPath) -> None:
+    app.objects = build_kustomization(context, app, context.enter(app, folder))
+
+
+def _chart(context: BuildContext, app: App, folder: GitPath) -> None:
+    chart, file = context.chart(app, folder), folder.find("values.yaml")
+    values = [values_in("values", file)] if file else []
+    flags = [*cluster_flags(context.tools.options), "--include-crds", "--skip-tests"]
+    release = ChartRelease(chart.name, "default", chart, app.position, values, flags)
+    app.objects = list(render_release(context.tools, app, release))
+
+
+def _manifests(context: BuildContext, app: App, path: GitPath) -> list[Job]:
+    """Each kustomization below is an app of its own, so that one which fails stops no other."""
+    if path.is_file():
+        app.objects = list(objects_of(path.documents()))
+        return []
+    by_flux, globs = ignored_by_flux(context.enter(app, path), None), context.tools.options.exclude
+
+    def is_ignored(name: str) -> bool:
+        if is_left_out := is_excluded(f"{path.path}/{name}", globs):
+            context.excluded.append(f"{path.path}/{name}".lstrip("/"))
+        return is_left_out or by_flux(name)
+
+    jobs = []
+    for found in (path / name for name in scan(app, path, is_ignored)):
+        if file := found.find(*KUSTOMIZATION_NAMES):
+            jobs.append(_job(context, found, file, _kustomization, app))
+        else:
+            app.objects += objects_of(found.documents())
+    return jobs

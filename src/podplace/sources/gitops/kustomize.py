@@ -1,0 +1,102 @@
+"""Build a kustomization with kustomize, and trace each object back to the repository."""
+
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Final
+
+from podplace.results import Object
+from podplace.sources.gitops.apps import App, BuildError, BuiltObject, ChartRelease, Origin
+from podplace.sources.gitops.cache import Pieces, digest, write_files
+from podplace.sources.gitops.checkouts import GitPath
+from podplace.sources.gitops.context import BuildContext
+from podplace.sources.gitops.objects import document_of, documents_in
+from podplace.sources.gitops.releases import add_release
+from podplace.sources.gitops.staging import STAGED_NAME, Amendment, Stage
+from podplace.sources.gitops.tools import Tools
+
+# kustomize prints every object in one layout, so the note of origin can be cut from the text.
+_METADATA: Final = re.compile(r"^metadata:\n(?:(?: .*)?\n)*", re.MULTILINE)
+_ORIGIN: Final = re.compile(
+    r"^    config\.kubernetes\.io/origin: .*\n(?:      .*\n)*", re.MULTILINE
+)
+_NO_ANNOTATIONS: Final = re.compile(r"^  annotations:\n(?!    )", re.MULTILINE)
+_IN_MESSAGES: Final = re.compile(r"(?:[^\s'\"]*/)?(podplace-\d+)(?:/kustomization\.yaml)?")
+_WARNINGS: Final = re.compile(r"# Warning: .*?automatically\. (Error: )?")
+_MAX_PLUGIN_DEPTH: Final = 3
+
+
+def build_kustomization(
+    context: BuildContext,
+    app: App,
+    folder: GitPath,
+    amendment: Amendment | None = None,
+    resources: Sequence[str | BuiltObject] | None = None,
+    depth: int = 0,
+) -> list[BuiltObject]:
+    """With `resources`, which are paths or objects, the folder's own kustomization is not read."""
+
+    def settings_in(plugins: GitPath) -> list[Object]:
+        if depth >= _MAX_PLUGIN_DEPTH:
+            raise BuildError(f"the transformers in {plugins} lead back to themselves")
+        return [each.data for each in build_kustomization(context, app, plugins, depth=depth + 1)]
+
+    stage, tools = Stage(context, app, settings_in), context.tools
+    root = stage.add_root(folder, amendment, resources)
+    for release in stage.charts.values():
+        add_release(app, release)
+    programs = [tools.version("kustomize"), tools.version("helm") if stage.charts else ""]
+    charts = [each.chart.folder.name for each in stage.charts.values()]
+    key = digest(programs, stage.files, charts)
+    pieces = tools.cache.pieces(key, lambda scratch: _run(tools, stage, root, scratch))
+    return [BuiltObject(text, _origin(stage, name or root, text)) for text, name in pieces]
+
+
+def _run(tools: Tools, stage: Stage, root: str, scratch: Path) -> Pieces:
+    write_files(scratch, stage.files)
+    for path, release in stage.charts.items():
+        shutil.copytree(release.chart.folder, scratch / path)
+        (scratch / path / "values.yaml").touch()
+    helm = ("--enable-helm", f"--helm-command={tools.path_of('helm')}") if stage.charts else ()
+    try:
+        output = tools.run("kustomize", "build", *helm, root, folder=scratch)
+    except BuildError as error:
+        said = _WARNINGS.sub("", str(error))
+        raise BuildError(_IN_MESSAGES.sub(lambda m: stage.shown_as.get(m[1], m[0]), said)) from None
+    return [_without_origin(each.text) for each in documents_in("kustomize's output", output)]
+
+
+def _without_origin(text: str) -> tuple[str, str]:
+    """And the staged file or folder that it names."""
+    metadata = _METADATA.search(text)
+    if not metadata or not (note := _ORIGIN.search(metadata[0])):
+        return text, ""
+    rest = _NO_ANNOTATIONS.sub("", metadata[0].replace(note[0], "", 1))
+    name = "".join(STAGED_NAME.findall(note[0])[-1:])
+    return text[: metadata.start()] + rest + text[metadata.end() :], name
+
+
+def _origin(stage: Stage, staged: str, text: str) -> Origin:
+    if staged in stage.origins:
+        return stage.origins[staged]
+    at = stage.folders.get(staged) or next(iter(stage.folders.values()))
+    document = document_of(text)
+    name = str(document.load()["metadata"].get("name")) if stage.generators or at.releases else ""
+    # An overlay may have added a prefix to the generator's name, and kustomize a hash.
+    fitting = [each for each in stage.generators if each[0] == document.kind and each[1] in name]
+    if fitting:
+        longest = max((each[1] for each in fitting), key=len)
+        own = [each for each in fitting if each[1] == longest]
+        data = {key: position for each in own for key, position in each[3].items()}
+        return Origin(own[-1][2], at.overlays, is_generated=True, data=data)
+    if at.releases:
+        release = max(at.releases, key=lambda each: _likeness(each, name, text))
+        return Origin(release.position, at.overlays, release)
+    return Origin(at.overlays[0].position, at.overlays, is_generated=True)
+
+
+def _likeness(release: ChartRelease, name: str, text: str) -> tuple[bool, int, bool]:
+    """kustomize does not say which of a kustomization's charts made an object."""
+    is_labelled = any(f"{key}: {release.name}\n" in text for key in ("/instance", " release"))
+    return is_labelled, len(release.name) * (release.name in name), release.chart.name in text

@@ -1,0 +1,91 @@
+"""Render a chart with its layers of values."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, Final
+
+import msgspec
+
+from podplace.documents import load_objects
+from podplace.results import describe_value
+from podplace.sources.gitops.apps import (
+    App,
+    BuildError,
+    BuiltObject,
+    ChartRelease,
+    Origin,
+    Position,
+    ValuesSource,
+)
+from podplace.sources.gitops.cache import Pieces, digest
+from podplace.sources.gitops.checkouts import GitPath
+from podplace.sources.gitops.objects import (
+    documents_in,
+    is_encrypted,
+    merged,
+    readable_part,
+    texts_in,
+)
+from podplace.sources.gitops.tools import BuildOptions, Tools
+
+_TEMPLATE: Final = re.compile(r"^# Source: (.*)", re.MULTILINE)
+
+
+def cluster_flags(
+    options: BuildOptions, kube_version: str = "", api_versions: Sequence[str] = ()
+) -> list[str]:
+    """An app's own idea of the cluster comes before the command line's."""
+    versions = (f"--api-versions={each}" for each in api_versions or options.api_versions)
+    return [f"--kube-version={kube_version or options.kube_version}", *versions]
+
+
+def values_from(field: str, position: Position | None, *documents: Any) -> ValuesSource:
+    values: Any = {}
+    for each in documents:
+        if not isinstance(each, dict | None):
+            where = position.location if position else field
+            raise BuildError(f"{where}: values are a mapping, not {describe_value(each)}")
+        values = merged(values, each or {})
+    if is_encrypted(values):
+        return ValuesSource(field, position, readable_part(values), is_encrypted=True)
+    return ValuesSource(field, position, values)
+
+
+def values_in(field: str, file: GitPath) -> ValuesSource:
+    return values_from(field, file.position(), *load_objects(file.read()))
+
+
+def add_release(app: App, release: ChartRelease) -> None:
+    """With what the build has to do without."""
+    app.releases.append(release)
+    app.caveats += [f"built with {each}, from --charts" for each in release.chart.stand_ins]
+    app.files.update(each.position.file for each in release.values if each.position)
+    for source in release.values:
+        if source.is_encrypted:
+            where = source.position.file if source.position else source.field
+            app.caveats.append(f"built without the encrypted values in {where}")
+
+
+def render_release(tools: Tools, app: App, release: ChartRelease) -> Iterator[BuiltObject]:
+    """The objects have no namespace but the chart's own, as a post-renderer would get them."""
+    add_release(app, release)
+    values = [each.values for each in release.values if each.values]
+    flags = [f"--namespace={release.namespace}", *release.flags]
+    flags += [each.flag for each in release.values if each.flag]
+
+    def render(scratch: Path) -> Pieces:
+        files = [scratch / f"values-{index}.json" for index in range(len(values))]
+        for file, each in zip(files, values, strict=True):
+            file.write_bytes(msgspec.json.encode(each))
+        arguments = [*flags, *(f"--values={file.name}" for file in files), "--", release.name]
+        output = tools.run("helm", "template", *arguments, release.chart.folder, folder=scratch)
+        pieces, template = [], ""
+        for document in documents_in(f"the output of chart {release.chart.name}", output):
+            template = match[1] if (match := _TEMPLATE.search(document.text)) else template
+            pieces += [(text, template) for _, text in texts_in(document)]
+        return pieces
+
+    key = digest(tools.version("helm"), release.chart.folder.name, release.name, flags, values)
+    for text, template in tools.cache.pieces(key, render):
+        yield BuiltObject(text, Origin(release.position, release=release, template=template))

@@ -1,0 +1,68 @@
+"""What a kustomization takes from an address: a folder of a git repository, or a file."""
+
+import re
+from typing import Final
+from urllib.parse import parse_qs
+
+from podplace.documents import Source, limits
+from podplace.sources.gitops.apps import BuildError
+from podplace.sources.gitops.cache import digest
+from podplace.sources.gitops.checkouts import Artifact, GitPath, require_small
+from podplace.sources.gitops.context import BuildContext
+from podplace.sources.gitops.tools import BUILD_SECONDS, Tools
+
+_REMOTE: Final = re.compile(r"\w+://|git::|github\.com[/:]|[\w.-]+@[\w.-]+:", re.IGNORECASE)
+_FILE: Final = re.compile(r"https?://[^?]+\.(ya?ml|json)(\?.*)?", re.IGNORECASE)
+_HOST_AND_PATH: Final = re.compile(r"(\w+://[^/]*/|[^/:]+[/:])(.*)", re.DOTALL)
+
+
+def is_remote(reference: str) -> bool:
+    return bool(_REMOTE.match(reference))
+
+
+def remote_resource(context: BuildContext, reference: str) -> GitPath:
+    if _FILE.fullmatch(reference):
+        content = context.tools.once(reference, lambda: _download(context.tools, reference))
+        return Artifact(reference, {"file": Source(reference, content)}).root / "file"
+    url, path, revision = split_address(reference)
+    found = context.checkouts.get(url, revision).root / path
+    if not found.type:
+        raise BuildError(f"{reference} does not exist")
+    return found
+
+
+def split_address(reference: str) -> tuple[str, str, str]:
+    """The repository, the path in it and the revision, as kustomize tells them apart."""
+    address, _, query = reference.removeprefix("git::").partition("?")
+    settings = parse_qs(query)
+    revision = (settings.get("ref") or settings.get("version") or [""])[0]
+    if not (parts := _HOST_AND_PATH.fullmatch(address)):
+        raise BuildError(f"{reference} is not the address of a repository")
+    host, rest = parts.groups()
+    host = "https://github.com/" if host.lower().startswith("github.com") else host
+    for pattern in (r"(.*?_git/[^/]+)/*(.*)", r"(.*?)//(.*)", r"(.*?\.git)(?:/|$)(.*)"):
+        if match := re.fullmatch(pattern, rest):
+            return host + match[1], match[2], revision
+    steps = rest.split("/")
+    return host + "/".join(steps[:2]), "/".join(steps[2:]), revision
+
+
+def _download(tools: Tools, url: str) -> bytes:
+    entry = tools.cache.folder / "downloads" / digest(url)
+    if tools.options.offline:
+        if not entry.exists():
+            raise BuildError(f"{url} is not in the cache, and --offline is set")
+        return entry.read_bytes()
+    from http.client import HTTPException
+    from urllib.request import urlopen
+
+    try:
+        with urlopen(url, timeout=BUILD_SECONDS) as response:
+            content: bytes = response.read(limits.MAX_YAML_BYTES + 1)
+    except (OSError, ValueError, HTTPException) as error:
+        raise BuildError(f"{url} cannot be downloaded: {error}") from None
+    require_small(url, len(content))
+    with tools.cache.scratch() as scratch:
+        (scratch / "file").write_bytes(content)
+        (scratch / "file").replace(entry)
+    return content
