@@ -221,7 +221,14 @@ def test_a_workflow_gets_no_field_that_would_hide_its_templates():
     obj = resource("argoproj.io", "Workflow", **own)
     spec = placed(obj, **POOL, presets=["worker"])
     assert spec == own | {"tolerations": [{"key": "spot"}, *TOLERATIONS]}
-    assert codes(obj, **POOL, presets=["worker"]) == []
+    assert codes(obj, **POOL, presets=["worker"]) == ["out-of-reach"]  # The template is absent.
+
+
+def test_the_pods_that_delete_a_workflows_artifacts_are_named():
+    for strategy, expected in (("OnWorkflowDeletion", ["out-of-reach"]), ("Never", [])):
+        outputs = {"artifacts": [{"name": "log", "artifactGC": {"strategy": strategy}}]}
+        obj = resource("argoproj.io", "Workflow", templates=[{"name": "a", "outputs": outputs}])
+        assert codes(obj, **POOL) == expected
 
 
 BATCH = {"labels": {"tier": "batch"}}

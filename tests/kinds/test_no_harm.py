@@ -71,7 +71,9 @@ def skeleton(api_version, kind, root, every):
     obj = custom(kind, api_version)
     for pods in every:
         path = (*parse_path(root), *parse_path(pods.at))
-        if pods.template is None:
+        if pods.fallback and path[-1] == EACH:  # A list whose items are found by name.
+            obj = with_value(obj, path[:-1], [{"name": "one"}])
+        elif pods.template is None:
             obj = with_section(obj, path, {})
         else:
             template = (*path, *parse_path(pods.template), "spec")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from podplace import InputError
+from podplace import InputError, load_policies, place
 from tests.kinds.test_adapters import POOL, SELECTOR, TOLERATIONS, codes, placed, resource
 from tests.kinds.test_sizes import BIG, components, requests, workloads
 from tests.support.objects import PREFERRED, REQUIRED, expression, required
@@ -147,8 +147,9 @@ def test_a_step_is_checked_with_its_callers_placement():
     assert (requests(step), step.spec) == ({"main": BIG["requests"]}, {"nodeSelector": SSD})
 
 
-@pytest.mark.parametrize(("version", "found"), [("v1", []), ("v1beta2", ["out-of-reach"])])
-def test_a_node_pool_gets_no_pod_template_that_would_hide_its_kafkas(version, found):
+@pytest.mark.parametrize(("version", "cause"), [("v1", "follow Kafka"), ("v1beta2", "0.49")])
+def test_a_node_pool_gets_no_pod_template_that_would_hide_its_kafkas(version, cause):
     pool = resource("kafka.strimzi.io", "KafkaNodePool", template={"podSet": {}})
     pool["apiVersion"] = f"kafka.strimzi.io/{version}"
-    assert (placed(pool), codes(pool)) == (pool["spec"], found)
+    assert placed(pool) == pool["spec"]
+    assert cause in place(pool, load_policies(POOL)).findings[0].message

@@ -182,6 +182,7 @@ class AdapterPods(Model, frozen=True):
     only_if_set: bool = False
     borrows: bool = False
     follows: list[PlacementField] = []
+    leader: str | None = None
     template: str | None = None
     partial: bool = False
     under: str = ""
@@ -242,6 +243,7 @@ class AdapterPods(Model, frozen=True):
         yield from _condition_problems(self.when_any, "whenAny")
         yield from _condition_problems(self.unless, "unless")
         yield from _workload_problems(self.workload, "workload")
+        yield from _workload_problems(self.leader, "leader")
         if "affinity" in own and own.keys() & AFFINITY_PARTS:
             yield Problem("give either affinity or its parts, not both", ("fields",))
         yield from _placement_problems(self.defaults, self.always)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, Final
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from podplace.edits import ValuePath, resolve, value_at, with_value
 from podplace.kinds.adapter import (
@@ -69,16 +70,34 @@ def components_of(
 
     Raises `InputError`, with paths that start at the object.
     """
-    root, names = parse_path(root_text), set()
+    names = set()
+    for site in _sites(obj, root_text, (pods for pods in every if not pods.leader)):
+        if site.is_placed() or (for_check and site.is_counted()):
+            component = site.component(default_namespace)
+            if not (site.pods.fallback and component.workload.component in names):
+                names.add(component.workload.component)
+                yield component
+
+
+def leaders_of(
+    obj: Object, root_text: str, every: Iterable[AdapterPods], default_namespace: str | None
+) -> dict[Identity, Workload]:
+    """The other objects that this one's pods take their placement from, each with those pods."""
+    leaders: dict[Identity, Workload] = {}
+    for site in _sites(obj, root_text, (pods for pods in every if pods.leader)):
+        unnamed = Identity(str(site.pods.leader).partition("/")[0], "")
+        [leader] = site.identity(site.pods.leader) or [unnamed]
+        leaders.setdefault(leader, replace(site.component(default_namespace).workload, spec={}))
+    return leaders
+
+
+def _sites(obj: Object, root_text: str, every: Iterable[AdapterPods]) -> Iterator["Site"]:
+    root = parse_path(root_text)
     for pods in every:
         is_top = (*root, *parse_path(pods.at)) == ("spec",)  # An absent spec is an empty one.
         for at in [("spec",)] if is_top else expand(obj, (*root, *parse_path(pods.at))):
-            site = Site(obj, at, pods, root)
-            if site.makes_pods() and (site.is_placed() or (for_check and site.is_counted())):
-                component = site.component(default_namespace)
-                if not (pods.fallback and component.workload.component in names):
-                    names.add(component.workload.component)
-                    yield component
+            if (site := Site(obj, at, pods, root)).makes_pods():
+                yield site
 
 
 class Site:

@@ -15,13 +15,15 @@ from podplace.documents import Document
 from podplace.kinds import index, known
 from podplace.kinds.adapter import AdapterSpec, load_adapters, shipped_adapters
 from podplace.kinds.builtin import custom_group, is_builtin_without_pods, why_not_a_workload
-from podplace.kinds.components import Component, components_of
+from podplace.kinds.components import Component, components_of, leaders_of
 from podplace.kinds.crds import Crds
 from podplace.kinds.discovered import discovered_components
 from podplace.kinds.discovery import Discovery, read_schema
 from podplace.kinds.findings import ABSENT_SECTION, DISCOVERED, out_of_reach, unknown_kind
 from podplace.kinds.shapes import wrapped_objects
+from podplace.kinds.workload import Workload
 from podplace.kube.objects import controller_of
+from podplace.kube.owners import Identity
 from podplace.results import Finding, Object, Severity, format_path, join_words
 
 # Such a kind often starts pods, though its schema has nothing to say of them.
@@ -56,6 +58,11 @@ class Registry:
             reason = f"{owner.get('kind')} {owner.get('name')} controls it, and would undo an edit"
             components = [replace(each, unreachable=reason) for each in components]
         return Examination(components, findings)
+
+    def leaders(self, obj: Object, default_namespace: str | None) -> dict[Identity, Workload]:
+        if not (adapter := self.adapter(obj["apiVersion"], obj["kind"])):
+            return {}
+        return leaders_of(obj, adapter.kinds[obj["kind"]], adapter.pods, default_namespace)
 
     def _examine(self, obj: Object, default_namespace: str | None, for_check: bool) -> Examination:
         api_version, kind = obj["apiVersion"], obj["kind"]

@@ -25,6 +25,7 @@ from podplace.kinds.findings import (
 from podplace.kinds.workload import SKIP_LABEL, Workload
 from podplace.kube.keys import PLACEMENT_FIELDS
 from podplace.kube.objects import METADATA, group_of, labels_of, require_shape
+from podplace.kube.owners import Identity
 from podplace.kube.terms import as_text
 from podplace.policy.context import Context, SystemNamespaces
 from podplace.results import Finding, InputError, Problem, Severity, join_words
@@ -78,12 +79,21 @@ class Remark(Struct, frozen=True):
     finding: Finding
 
 
+class Follower(Struct, frozen=True):
+    """An object whose pods, the `workload`, take their placement from another, the `leader`."""
+
+    manifest: Manifest
+    workload: Workload
+    leader: Identity
+
+
 class Inventory(Struct, frozen=True):
     entries: list[Entry]
     out_of_reach: list[OutOfReach]
     namespace_labels: dict[str, dict[str, str]]
     system: SystemNamespaces | None = None
     remarks: list[Remark] = field(default_factory=list)
+    followers: list[Follower] = field(default_factory=list)
 
     def findings(self) -> Iterator[tuple[Manifest, Finding]]:
         yield from ((missed.manifest, missed.finding) for missed in self.out_of_reach)
@@ -224,6 +234,11 @@ class _InventoryReader:
             workload = replace(first.workload, unchecked=(*first.workload.unchecked, *absent))
             components = [replace(first, workload=workload), *others]
         self._inventory.entries.extend(Entry(manifest, each.workload, each) for each in components)
+        if not self._for_check:  # There they are counted with their leaders, or named as unchecked.
+            self._inventory.followers.extend(
+                Follower(manifest, workload, leader)
+                for leader, workload in self._registry.leaders(obj, self._namespace).items()
+            )
         for finding in findings:
             self._say(manifest, finding)
 

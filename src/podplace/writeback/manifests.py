@@ -7,13 +7,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from podplace.documents import Document, Source, rewrite
-from podplace.kinds.findings import OUT_OF_REACH, UNKNOWN_KIND
+from podplace.edits import value_at
+from podplace.kinds.findings import OUT_OF_REACH, UNKNOWN_KIND, out_of_reach
 from podplace.kinds.workload import SKIP_LABEL, Workload
 from podplace.kube.objects import labels_of
 from podplace.merge import Outcome, merge
 from podplace.policy.matcher import UnknownNamespaceError
+from podplace.policy.policy import Rule
 from podplace.policy.selection import Policies
-from podplace.results import Edit, Finding, InputError, Object, Problem, Severity
+from podplace.results import Edit, Finding, InputError, Object, Problem, Severity, join_words
 from podplace.sources.inventory import Entry, Inventory, Kinds, OutOfReach, Remark, list_workloads
 from podplace.sources.objects import Manifest
 from podplace.writeback.duplicate_keys import DuplicateKeys
@@ -106,8 +108,40 @@ def place_inventory(inventory: Inventory, policies: Policies) -> PlacedInventory
             if repeated := duplicates.findings(entries[0].manifest, is_edited):
                 outcomes[0] = replace(outcomes[0], findings=(*outcomes[0].findings, *repeated))
         placed += _placed(entries, outcomes)
-    unused = policies.unused(rule for each in placed for rule in each.outcome.rules)
-    return PlacedInventory(placed, inventory.out_of_reach, list(unused), inventory.remarks)
+    rules, astray = _follow(inventory, placed, policies)
+    unused = policies.unused([*rules, *(rule for each in placed for rule in each.outcome.rules)])
+    missed = [*inventory.out_of_reach, *astray]
+    return PlacedInventory(placed, missed, list(unused), inventory.remarks)
+
+
+def _follow(
+    inventory: Inventory, placed: list[Placed], policies: Policies
+) -> tuple[list[Rule], list[OutOfReach]]:
+    """The rules that cover the followers, and those of them that their leaders do not place so."""
+    leaders: dict[tuple[str | None, str, str], Placed] = {}
+    for each in reversed(placed) if inventory.followers else ():  # An object's first one leads.
+        own = each.workload
+        leaders[own.namespace, own.kind, own.name] = each
+        if not value_at(each.manifest.obj, ("metadata", "namespace")):  # It may be cluster-wide.
+            leaders[None, own.kind, own.name] = each
+    rules: list[Rule] = []
+    causes: dict[int, tuple[Manifest, dict[str, list[str]]]] = {}
+    for follower in inventory.followers:
+        (kind, name), pods = follower.leader, follower.workload
+        leader = leaders.get((pods.namespace, kind, name)) or leaders.get((None, kind, name))
+        pods = replace(pods, labels={**(leader.workload.labels if leader else {}), **pods.labels})
+        outcome = _merge(Entry(follower.manifest, pods), inventory, policies)
+        rules += outcome.rules
+        theirs = leader.outcome.rules if leader and leader.outcome.applied else ()
+        if outcome.edits and not set(outcome.rules) <= set(theirs):
+            cause = "which the policy does not place alike" if leader else "not found in the input"
+            by_cause = causes.setdefault(id(follower.manifest), (follower.manifest, {}))[1]
+            by_cause.setdefault(cause, []).append(f"{kind} {name}".strip())
+    return rules, [
+        OutOfReach(manifest, out_of_reach(f"its pods follow {'; and '.join(parts)}"))
+        for manifest, by_cause in causes.values()
+        for parts in [(f"{join_words(names)}, {cause}" for cause, names in by_cause.items())]
+    ]
 
 
 def _placed(entries: list[Entry], outcomes: list[Outcome]) -> list[Placed]:

@@ -19,6 +19,9 @@ spec:
       borrows: true
       replicas: replicas
       count: {default: 1}
+    - {at: workloadRef, when: {kind: ^Deployment$}, leader: "Deployment/{value:name}"}
+    - {at: workloadRef, when: {kind: ^ReplicaSet$}, leader: "ReplicaSet/{value:name}"}
+    - {at: workloadRef, when: {kind: ^PodTemplate$}, leader: "PodTemplate/{value:name}"}
 ---
 apiVersion: podplace.dev/v1
 kind: PlacementAdapter
@@ -48,8 +51,9 @@ metadata:
   source: argoproj/argo-workflows
   placement: >-
     No spread. A template's field replaces that of the DAG or steps that call it, and that the
-    workflow's. A manifest in a string, or a `podSpecPatch` with placement, is out of reach. With a
-    `workflowTemplateRef`, only fields that are already set are written: place that template too.
+    workflow's. A manifest in a string, a `podSpecPatch` with placement, and the pods of `artifactGC`
+    are out of reach. With a `workflowTemplateRef`, only fields that are already set are written:
+    place that template too.
   counts: >-
     How many pods run at once is unknown. Requests are those of each template that sets any. A
     WorkflowTemplate makes no pods.
@@ -86,6 +90,20 @@ spec:
         podAffinity: affinity.podAffinity
         podAntiAffinity: affinity.podAntiAffinity
       unchecked: [{what: "its steps, which are in the template that it refers to"}]
+    - &reference
+      at: workflowTemplateRef
+      when: {clusterScope: false}
+      leader: WorkflowTemplate/{value:name}
+      labelsFrom: [$.podMetadata.labels]
+    - &clusterReference
+      <<: *reference
+      when: {clusterScope: true}
+      leader: ClusterWorkflowTemplate/{value:name}
+    # A template in another object may have fields of its own, which hide this workflow's.
+    - {<<: *reference, at: templates.*.dag.tasks.*.templateRef}
+    - {<<: *reference, at: templates.*.steps.*.*.templateRef}
+    - {<<: *clusterReference, at: templates.*.dag.tasks.*.templateRef}
+    - {<<: *clusterReference, at: templates.*.steps.*.*.templateRef}
     - &defaults
       name: templateDefaults
       at: templateDefaults
@@ -130,6 +148,11 @@ spec:
       unreachable: a podSpecPatch sets placement, and has the last word
       count: {default: 0}
     - {<<: *patch, at: templates.*}
+    - name: artifact collection
+      when: {$: '"artifactGC": \{[^}]*"strategy": "OnWorkflow'}
+      fields: {}
+      unreachable: the pods that delete its artifacts get none of the workflow's placement
+      count: {default: 0}
     - name: resource
       at: templates.*
       when: {resource.manifest: \bcontainers\b}

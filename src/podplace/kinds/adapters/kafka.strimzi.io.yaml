@@ -71,11 +71,13 @@ spec:
         schedulerName: template.pod.schedulerName
         volumes: template.pod.volumes
     # A pool with no `template.pod` has the whole of its Kafka's, which a new one would hide.
-    - <<: *pool
+    - &follower
+      <<: *pool
       when: {template.pod: false}
       whenAny: {template: false, $$.apiVersion: (?<!/v1beta2)$}
       checkOnly: true
       borrows: true
+    - {<<: *follower, leader: "Kafka/{label:strimzi.io/cluster}"}
     - <<: *pool
       when: {template: true, template.pod: false, $$.apiVersion: /v1beta2$}
       unreachable: >-

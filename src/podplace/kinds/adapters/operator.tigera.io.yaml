@@ -78,12 +78,15 @@ apiVersion: podplace.dev/v1
 kind: PlacementAdapter
 spec:
   group: operator.tigera.io
-  kinds:
-    APIServer: spec.apiServerDeployment.spec
-    Whisker: spec.whiskerDeployment.spec
-    Goldmane: spec.goldmaneDeployment.spec
+  kinds: {APIServer: spec, Whisker: spec, Goldmane: spec}
   pods:
-    - template: template
+    - &own
+      at: apiServerDeployment.spec
+      when: {$$.kind: APIServer}
+      template: template
       onlyIfSet: true
       borrows: true
       unchecked: [{what: the placement that it has from the Installation}]
+    - {<<: *own, at: whiskerDeployment.spec, when: {$$.kind: Whisker}}
+    - {<<: *own, at: goldmaneDeployment.spec, when: {$$.kind: Goldmane}}
+    - leader: Installation/default
