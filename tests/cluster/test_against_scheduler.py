@@ -79,7 +79,7 @@ def test_check_agrees_with_the_scheduler(new_control_plane, extender):
                 deciding.update(sole_reasons(result))
             cluster.reset()
     print(dict(deciding))
-    assert set(deciding) == set(Filter) - {Filter.ADMISSION, Filter.NODE_NAME}
+    assert set(deciding) == set(Filter) - {Filter.ADMISSION, Filter.NODE_NAME, Filter.OS}
 
 
 def sole_reasons(result):

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.checking import apart, check, pods_of, setting, updated
-from tests.support.deployments import claim, requesting, storage_class
-from tests.support.objects import node, pod_spec_of, workload
+from tests.support.deployments import claim, priority_classes, requesting, storage_class
+from tests.support.objects import REQUIRED, expression, node, pod_spec_of, template_of, workload
 
 NODES = [node("n1", {"region": "apps"}, cpu="2"), node("n2", {"region": "infra"}, cpu="2")]
 
@@ -146,3 +146,104 @@ def test_an_operators_requests_and_an_openshift_kinds_replicas_count():
     config = workload("ReplicationController", replicas=3, affinity=apart())
     config |= {"apiVersion": "apps.openshift.io/v1", "kind": "DeploymentConfig"}
     assert check([config], NODES)["app"]["outcome"] == ("too-few", 2, 3)
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"volumes": [{"name": "a", "emptyDir": {}, "nodeSelector": {"region": "apps"}}]},
+        {"securityContext": {"runAsUser": 1, "nodeSelector": {"region": "apps"}}},
+    ],
+)
+def test_placement_that_is_indented_under_the_field_before_it_is_named(spec):
+    result = check([workload(**spec)], NODES)["app"]
+    assert result["verdict"] == "nowhere" and "belongs at spec.template.spec.node" in result["said"]
+
+
+@pytest.mark.parametrize(
+    ("limits", "said"),
+    [({"example.com/gpu": "0.5"}, "a whole number"), ({"gpu": 1}, "like nvidia.com/gpu")],
+)
+def test_a_resource_that_the_api_server_refuses_gets_no_new_node(limits, said):
+    obj = workload(containers=[{"name": "a", "resources": {"limits": limits}}])
+    result = check([obj], [setting("karpenter.sh/v1", "NodePool")])["app"]
+    assert result["verdict"] == "nowhere" and said in result["said"]
+
+
+@pytest.mark.parametrize(
+    ("spec", "verdict"),
+    [
+        ({"priority": 0}, "ok"),
+        ({"priority": 100}, "nowhere"),
+        ({"priority": 100, "priorityClassName": "high"}, "ok"),
+        ({"priority": 0, "priorityClassName": "high"}, "nowhere"),
+        ({"priority": 0, "priorityClassName": "gone"}, "nowhere"),
+    ],
+)
+def test_a_priority_in_a_manifest_must_be_that_of_its_class(spec, verdict):
+    assert check([workload(**spec)], NODES + priority_classes())["app"]["verdict"] == verdict
+
+
+def test_a_priority_whose_class_cannot_be_seen_is_named():
+    assert "whether priority 7" in check([workload(priority=7)], NODES)["app"]["said"]
+    assert not check([workload(priority=0)], NODES)["app"]["unchecked"]
+
+
+def test_a_quota_that_is_applied_again_keeps_what_is_used_of_it():
+    stored = quota(pods="5") | {"status": {"used": {"pods": "4"}}}
+    result = check([workload(replicas=3), quota(pods="6")], [*NODES, stored])["app"]
+    assert result["outcome"] == ("too-few", 2, 3)
+
+
+@pytest.mark.parametrize(
+    ("of_namespace", "of_pod", "said"),
+    [
+        ({"labels": {"istio-injection": "enabled"}}, {}, "Istio"),
+        ({"labels": {"istio-injection": "enabled"}}, {"sidecar.istio.io/inject": "false"}, ""),
+        ({"annotations": {"linkerd.io/inject": "enabled"}}, {}, "Linkerd"),
+        ({}, {"vault.hashicorp.com/agent-inject": "true"}, "Vault"),
+        ({"labels": {"pod-security.kubernetes.io/enforce": "baseline"}}, {}, "level baseline"),
+        ({"labels": {"pod-security.kubernetes.io/enforce": "privileged"}}, {}, ""),
+    ],
+)
+def test_admission_that_is_not_simulated_is_named_where_a_mark_shows_it(of_namespace, of_pod, said):
+    namespace, obj = setting("v1", "Namespace", "shop", None), workload()
+    namespace["metadata"] |= of_namespace
+    template_of(obj)["metadata"]["annotations"] = of_pod
+    unchecked = check([obj], [*NODES, namespace])["app"]["unchecked"]
+    assert [said in each for each in unchecked] == ([True] if said else [])
+
+
+def test_a_quota_on_the_number_of_objects_is_named():
+    objects = [workload(), workload("Job", "job"), quota(**{"count/deployments.apps": "0"})]
+    result = check(objects, NODES)
+    assert "count/deployments.apps" in result["app"]["said"] and not result["job"]["unchecked"]
+
+
+@pytest.mark.parametrize("kind", ["Job", "CronJob"])
+def test_a_jobs_pods_keep_apart_by_the_labels_that_its_controller_gives_them(kind):
+    term = {"topologyKey": "region", "labelSelector": {}}
+    by_name = {"labelSelector": {"matchExpressions": [expression("job-name", "Exists")]}}
+    by_uid = {"matchLabelKeys": ["batch.kubernetes.io/controller-uid"]}
+    running = pods_of(workload(name="other"), "n1", "n2")
+    for own in (by_name, by_uid):
+        obj = workload(kind, replicas=3, affinity={"podAntiAffinity": {REQUIRED: [term | own]}})
+        assert check([obj], NODES + running)["app"]["outcome"] == ("too-few", 2, 3)
+
+
+def test_a_rule_on_a_label_that_differs_from_pod_to_pod_is_named():
+    selector = {"matchLabels": {"statefulset.kubernetes.io/pod-name": "db-0"}}
+    near = {"podAffinity": {REQUIRED: [{"topologyKey": "region", "labelSelector": selector}]}}
+    objects = [workload("StatefulSet", "db"), workload(affinity=near)]
+    result = check(objects, NODES + pods_of(workload(name="other"), "n1"))["app"]
+    assert result["verdict"] == "ok" and "statefulset.kubernetes.io/pod-name" in result["said"]
+
+
+def test_a_pod_for_another_os_is_refused_by_the_kubelet():
+    obj, windows = workload(os={"name": "windows"}), node("w", {"kubernetes.io/os": "windows"})
+    result = check([obj], NODES)["app"]
+    assert result["verdict"] == "nowhere" and "kubelet" in result["said"]
+    result = check([obj], [*NODES, windows])["app"]
+    assert (result["nodes"], result["codes"]) == (["w"], ["os-not-selected"])
+    pod_spec_of(obj)["nodeSelector"] = {"kubernetes.io/os": "windows"}
+    assert check([obj], [*NODES, windows])["app"]["codes"] == []

@@ -1,5 +1,6 @@
 import pytest
 
+import podplace
 from tests.support.checking import apart, check, pods_of, setting
 from tests.support.deployments import ZONE, requesting
 from tests.support.objects import expression, node, workload
@@ -82,3 +83,55 @@ def test_an_eksctl_groups_nodes_count_against_its_size():
     result = check([app("5", 3)], [own, eksctl(maxSize=2)])["app"]
     assert result["outcome"] == ("too-few", 1, 3)
     assert check([app("5", 2)], [own, eksctl(maxSize=2)])["app"]["growingPools"] == ["big"]
+
+
+@pytest.mark.parametrize(
+    ("group", "fits", "too_much"),
+    [
+        ({"instanceType": None}, {"cpu": "1800m"}, {"cpu": "2"}),
+        ({"instanceType": "t3.medium"}, {"memory": "3Gi"}, {"memory": "4Gi"}),
+        ({"instanceType": "t2.small"}, {"cpu": "800m"}, {"cpu": "1"}),
+        ({"instanceType": "t3a.2xlarge"}, {"cpu": "7", "memory": "28Gi"}, {"cpu": "8"}),
+        ({"volumeSize": 20}, {"ephemeral-storage": "15Gi"}, {"ephemeral-storage": "20Gi"}),
+        ({"instanceTypes": ["m5.xlarge", "m5.large"]}, {"cpu": "1800m"}, {"cpu": "2"}),
+    ],
+)
+def test_the_size_of_an_eksctl_groups_node(group, fits, too_much):
+    def verdict(requests):
+        return check([workload(containers=requesting(**requests))], [eksctl(**group)])["app"]
+
+    assert (verdict(fits)["verdict"], verdict(too_much)["verdict"]) == ("scale-up", "nowhere")
+
+
+def test_an_eksctl_groups_nodes_take_only_so_many_pods():
+    result = check([workload(replicas=9)], [eksctl(maxSize=2, maxPodsPerNode=4)])["app"]
+    assert result["verdict"] == "too-few"
+
+
+def test_an_eksctl_group_that_leaves_its_type_to_others_has_an_open_size():
+    group = eksctl(instanceType=None, instanceSelector={"vCPUs": 16})
+    assert check([app("8")], [group])["app"]["verdict"] == "scale-up"
+
+
+def test_fargate_and_auto_mode_are_named():
+    config = eksctl() | {"fargateProfiles": [{"name": "a"}], "autoModeConfig": {"enabled": True}}
+    unchecked = podplace.check([app("1")], [SMALL, config]).unchecked
+    assert "the fargateProfiles and autoModeConfig of ClusterConfig it" in unchecked
+
+
+def test_a_workload_escapes_to_a_pool_that_would_grow_for_it():
+    policies = podplace.load_policies({"nodeSelector": {"work": "big"}})
+
+    def result(*pools):
+        return check([app("3")], [SMALL, *pools], policies=policies, as_is=True)["app"]
+
+    assert result(eksctl())["verdict"] == "scale-up"
+    escaped = result(eksctl(), TEMPLATE)
+    assert (escaped["verdict"], escaped["escapesToPools"]) == ("escapes", ["new"])
+
+
+def test_a_workload_escapes_to_a_full_node_by_preemption():
+    policies = podplace.load_policies({"nodeSelector": {"work": "big"}})
+    snapshot = [SMALL, *pods_of(app("1", name="low"), "small")]
+    result = check([app("1", priority=5)], snapshot, policies=policies, as_is=True)["app"]
+    assert (result["verdict"], result["escapesTo"]) == ("escapes", ["small"])

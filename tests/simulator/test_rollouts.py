@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.checking import apart, check, pods_of, updated
+from tests.support.checking import apart, check, pods_of, setting, updated
 from tests.support.deployments import requesting
 from tests.support.objects import node, pod_spec_of, template_of, workload
 from tests.support.updates import NODES, UPDATES
@@ -93,3 +93,64 @@ def test_running_pods_that_could_not_be_made_again_get_a_warning():
     obj, cordoned = workload("StatefulSet"), node("n1") | {"spec": {"unschedulable": True}}
     result = check([obj], [cordoned, *pods_of(obj, "n1")])["app"]
     assert (result["verdict"], result["codes"]) == ("ok", ["no-replacement"])
+
+
+def test_a_manifest_with_no_replicas_keeps_as_many_as_are_running():
+    obj = workload(replicas=None, containers=requesting(cpu="3"))
+    other = workload(name="other", containers=requesting(cpu="3"))
+    result = check([obj, other], NODES + pods_of(obj, "n1", "n2"))
+    assert (result["app"]["outcome"], result["other"]["placed"]) == (("ok", 2, 2), 0)
+
+
+def test_taking_out_a_request_raises_it_to_the_limit():
+    before, after = (workload(replicas=2, containers=requesting(cpu="1")) for _ in "ab")
+    pod_spec_of(before)["containers"][0]["resources"]["limits"] = {"cpu": "5"}
+    pod_spec_of(after)["containers"][0]["resources"] = {"limits": {"cpu": "5"}}
+    assert check([after], NODES + pods_of(before, "n1", "n2"))["app"]["verdict"] == "nowhere"
+    running = pods_of(after, "n1", "n2")
+    assert (
+        check([after], [node("n1", cpu="5"), node("n2", cpu="5"), *running])["app"]["placed"] == 2
+    )
+
+
+def test_more_replicas_are_admitted_as_of_today_and_keep_their_node_name():
+    obj = workload(replicas=2, containers=requesting(cpu="3"), nodeName="n1")
+    assert check([obj], NODES + pods_of(obj, "n1"))["app"]["outcome"] == ("too-few", 1, 2)
+    obj = workload(replicas=2)
+    limits = [{"type": "Container", "default": {"cpu": "5"}}]
+    objects = [obj, setting("v1", "LimitRange", spec={"limits": limits})]
+    assert check(objects, NODES + pods_of(obj, "n1"))["app"]["outcome"] == ("too-few", 1, 2)
+
+
+def test_more_replicas_have_the_sidecars_of_those_that_run():
+    obj = workload(replicas=2, containers=requesting(cpu="1"))
+    [running] = pods_of(obj, "n1")
+    sidecar = requesting(cpu="2")[0] | {"name": "proxy"}
+    running["spec"]["containers"] = [*requesting(cpu="1"), sidecar]
+    assert check([obj], [NODES[0], running])["app"]["outcome"] == ("too-few", 1, 2)
+
+
+def test_recreate_deletes_the_old_pods_before_it_makes_any():
+    before = workload(containers=requesting(cpu="3"), priority=5)
+    after = workload(replicas=2, containers=requesting(cpu="1"), priority=5)
+    low = pods_of(workload(name="low", containers=requesting(cpu="1")), "n1")
+    change = updated(after, strategy={"type": "Recreate"})
+    result = check([change], [NODES[0], *low, *pods_of(before, "n1")])["app"]
+    assert (result["verdict"], result["codes"]) == ("ok", [])
+
+
+@pytest.mark.parametrize(("effect", "verdict"), [("NoSchedule", "too-few"), ("NoExecute", "ok")])
+def test_a_daemon_sets_pod_keeps_its_room_on_a_node_that_was_tainted_since(effect, verdict):
+    agent = workload("DaemonSet", "agent", containers=requesting(cpu="3"))
+    obj = workload(replicas=2, containers=requesting(cpu="1"), tolerations=[{"operator": "Exists"}])
+    nodes = [node("n1", cpu="3"), node("n2", taints=[f"a:{effect}"], cpu="4")]
+    assert check([agent, obj], nodes + pods_of(agent, "n1", "n2"))["app"]["verdict"] == verdict
+
+
+def test_an_unready_pod_that_holds_up_a_stateful_sets_update_is_named():
+    obj = workload("StatefulSet", replicas=2)
+    running = pods_of(obj, "n1", "n2")
+    running[0]["status"] = {"conditions": [{"type": "Ready", "status": "False"}]}
+    change = updated(obj, podManagementPolicy="OrderedReady")
+    assert "whether pod app-0 becomes ready" in check([change], NODES + running)["app"]["said"]
+    assert not check([updated(obj)], NODES + running)["app"]["unchecked"]

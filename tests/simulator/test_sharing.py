@@ -126,3 +126,14 @@ def test_the_summary_is_the_json_without_its_lists_of_nodes(tmp_path):
     assert (json.loads(summary.stdout), summary.exit_code) == (expected, 1)
     assert '"n1"' not in summary.stdout
     assert command(*flags, "json", "--alone", stdin=stdin).exit_code == 0
+
+
+def test_a_snapshot_that_was_saved_without_all_namespaces_is_named():
+    def unchecked(*namespaces):
+        pods = [pod(namespace=each, nodeName="n") for each in namespaces]
+        for each in pods:
+            each["metadata"]["uid"] = "1"
+        return "".join(podplace.check([workload()], [node("n"), *pods]).unchecked)
+
+    assert "outside namespace shop" in unchecked("shop")
+    assert not unchecked("shop", "kube-system") and not unchecked("kube-system")

@@ -2,7 +2,7 @@ import pytest
 
 from tests.support.checking import apart, check, pods_of, setting, updated
 from tests.support.deployments import HOSTNAME, ZONE, claim, mounting, storage_class, volume
-from tests.support.objects import node, workload
+from tests.support.objects import node, pod_spec_of, workload
 
 NODES = [node("n1", {ZONE: "a"}), node("n2", {ZONE: "b"}), node("n3", {ZONE: "b"})]
 DISK = {"csi": {"driver": "disk.example.com"}}
@@ -90,3 +90,47 @@ def test_a_node_attaches_only_so_many_volumes_and_needs_the_driver():
     assert result["placed"] == 4 and "cannot attach more volumes" in result["said"]
     result = check([database(3, "data"), own], [*NODES, *limited[:2], csi_node("n3")])["app"]
     assert result["placed"] == 2 and "which node n3 lacks" in result["said"]
+
+
+def default_class(name, zone, created=None, prefix="storageclass"):
+    zones = [{"matchLabelExpressions": [{"key": ZONE, "values": [zone]}]}]
+    own = storage_class(name, "disk.example.com", allowedTopologies=zones)
+    annotations = {f"{prefix}.kubernetes.io/is-default-class": "true"}
+    own["metadata"] |= {"annotations": annotations, "creationTimestamp": created}
+    return own
+
+
+def test_the_newest_default_class_counts_by_either_annotation():
+    old = default_class("a", "a", "2024-01-01T00:00:00Z")
+    new = default_class("b", "b", "2025-01-01T00:00:00Z", "storageclass.beta")
+    objects = [workload(volumes=mounting("data")), claim("data")]
+    assert check(objects, [*NODES, old, new])["app"]["nodes"] == ["n2", "n3"]
+    assert check([*objects, default_class("c", "a")], [*NODES, new])["app"]["nodes"] == ["n1"]
+
+
+@pytest.mark.parametrize(
+    ("stored", "verdict"),
+    [
+        (volume("v"), "ok"),
+        (volume("v", claimRef={"namespace": "shop", "name": "data"}), "ok"),
+        (volume("other"), "nowhere"),
+        (volume("v", size="1Mi"), "nowhere"),
+        (volume("v", storageClassName="other"), "nowhere"),
+        (volume("v", claimRef={"namespace": "shop", "name": "other"}), "nowhere"),
+        (volume("v") | {"status": {"phase": "Released"}}, "nowhere"),
+    ],
+)
+def test_a_new_claim_gets_the_volume_that_it_names_only_if_that_suits_it(stored, verdict):
+    objects = [
+        workload(volumes=mounting("data")),
+        claim("data", volumeName="v", storageClassName=""),
+    ]
+    assert check(objects, [*NODES, stored])["app"]["verdict"] == verdict
+
+
+def test_volumes_that_are_made_at_once_may_not_suit_replicas_that_keep_apart_by_zone():
+    own = storage_class("own", "disk.example.com", volumeBindingMode="Immediate")
+    obj = database(2, "data")
+    assert not check([obj, own], NODES)["app"]["unchecked"]
+    pod_spec_of(obj)["affinity"] = apart(key=ZONE)
+    assert "picks one before the pod has a node" in check([obj, own], NODES)["app"]["said"]

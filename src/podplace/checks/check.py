@@ -63,7 +63,7 @@ def _check_rounds(
     alone: bool,
 ) -> list[WorkloadCheck]:
     """A later alternative is deployed beside the workloads that have only one version."""
-    fits = [first_replica(cluster, *each, as_is) for each in zip(workloads, deploys, strict=True)]
+    fits = [first_replica(cluster, each) for each in deploys]
     results: dict[int, WorkloadCheck] = {}
 
     def check_round(positions: list[int]) -> None:

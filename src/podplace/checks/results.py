@@ -53,6 +53,7 @@ class WorkloadCheck(Struct, kw_only=True, dict=True):
     all_nodes: Nodes
     open: NodeSet
     escaping: NodeSet
+    escaping_pools: tuple[str, ...] = ()
     missed: NodeSet
     reasons: tuple[Reason, ...]
     stuck: tuple[Reason, ...]

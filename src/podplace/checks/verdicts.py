@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from podplace.checks.architectures import new_architectures
 from podplace.checks.results import Reason, Verdict, WorkloadCheck
-from podplace.kube.keys import REQUIRED
+from podplace.kube.keys import OS_LABEL, REQUIRED
 from podplace.kube.pod import Pod
 from podplace.kube.pod_spec import PodSpec, with_daemon_tolerations
 from podplace.kube.terms import Expression
@@ -22,6 +22,7 @@ from podplace.simulator.filters import volumes
 from podplace.simulator.filters.placement import fit_placement
 from podplace.simulator.fit import Filter, Fit, Rejection, without
 from podplace.simulator.growth import refusals_of_groups
+from podplace.simulator.node_groups import NodeGroup
 from podplace.simulator.nodes import NodeSet
 from podplace.simulator.preemption import find_victims
 from podplace.simulator.rollouts import Change, Rollout, Simulation
@@ -35,14 +36,11 @@ _FILTERS_OF_PATHS: Final = {
 
 
 class FirstReplica(NamedTuple):
-    """`escaping` are the nodes of its `fit` that the merge would rule out."""
-
     fit: Fit
-    escaping: NodeSet
     unchecked: tuple[str, ...]
 
 
-def first_replica(cluster: Cluster, placed: Placed, deploy: Deploy, as_is: bool) -> FirstReplica:
+def first_replica(cluster: Cluster, deploy: Deploy) -> FirstReplica:
     """Where it could land alone, once the workload's running pods have gone."""
     replica, change, everywhere = deploy.replica, deploy.change, cluster.nodes.all
     with cluster.fork():
@@ -60,19 +58,36 @@ def first_replica(cluster: Cluster, placed: Placed, deploy: Deploy, as_is: bool)
         doubts = {t: None for pod in (replica, *with_claims) for t in volumes.doubts(cluster, pod)}
     if more := [each for each in more if each.nodes and each not in fit.rejections]:
         fit = Fit(without(fit.nodes, more), fit.eligible, (*fit.rejections, *more))
-    return FirstReplica(fit, fit.nodes & ~_allowed(cluster, placed, replica, as_is), tuple(doubts))
+    return FirstReplica(fit, tuple(doubts))
 
 
-def _allowed(cluster: Cluster, placed: Placed, replica: Pod, as_is: bool) -> NodeSet:
-    """Where the merge would let it go."""
+def _escapes(
+    cluster: Cluster,
+    placed: Placed,
+    deploy: Deploy,
+    as_is: bool,
+    taking: NodeSet,
+    growing: list[NodeGroup],
+) -> tuple[NodeSet, list[NodeGroup]]:
+    """Of the nodes and pools that would take it, those that the merge would rule out.
+
+    A node that is full today takes it too if it preempts there, or another workload makes room.
+    """
+    is_unplaced = as_is and (
+        placed.outcome.denials or placed.outcome.spec is not placed.workload.spec
+    )
+    if not (placed.wanted or is_unplaced):
+        return 0, []
+    node_of, replica = cluster.pods.node_of, deploy.replica
+    for index in {node_of[pod] for pod in deploy.change.new if pod in node_of}:
+        taking |= (index not in cluster.group_of_node) << index
     if placed.outcome.denials:
-        return 0
-    if not (placed.wanted or (as_is and placed.outcome.spec is not placed.workload.spec)):
-        return cluster.nodes.all
+        return taking, growing
     wanted = (placed.wanted or placed.outcome.spec) | placed.workload.pod_fields
     wanted = with_daemon_tolerations(wanted) if replica.is_daemon else wanted
     spec = admit(cluster.snapshot, wanted, replica.namespace, replica.labels).spec
-    return fit_placement(cluster.nodes, spec).nodes
+    pools = [each for each in growing if not each.is_meant_for(spec.requirements, spec.tolerations)]
+    return taking & ~fit_placement(cluster.nodes, spec).nodes, pools
 
 
 def result_of(
@@ -90,7 +105,10 @@ def result_of(
     if not change.replicas and not fit.nodes and not change.refusals:
         new_nodes = refusals_of_groups(cluster, deploy.replica)
     count = change.replicas - change.unmade - len(homeless) - len(grown)
-    verdict = _verdict(first, change, count, len(grown), not all(new_nodes.values()))
+    growing = [each for each in cluster.snapshot.node_groups if new_nodes.get(each.name) == []]
+    escaping, escaping_pools = _escapes(cluster, placed, deploy, as_is, fit.nodes, growing)
+    verdict = _verdict(first, change, count, len(grown), bool(growing))
+    verdict = Verdict.ESCAPES if escaping or escaping_pools else verdict
     today = (1 << len(cluster.snapshot.node_names)) - 1
     stuck = rollout.why_stuck().rejections if homeless else ()
     missed = 0
@@ -102,11 +120,16 @@ def result_of(
     findings = placed.outcome.findings + tuple(rollout.preemptions())
     if not as_is:
         findings += tuple(new_architectures(cluster.nodes, placed, deploy.replica, fit.nodes))
+    if fit.nodes and any(each.filter is Filter.OS for each in fit.rejections):
+        message = (
+            "the scheduler does not read spec.os, and may send it to nodes that refuse it: "
+            f"select {OS_LABEL}"
+        )
+        findings += (Finding(Severity.WARNING, "os-not-selected", message),)
     if homeless:
         findings += tuple(_stuck_update(cluster, rollout, homeless))
     elif change.replicas:
         findings += tuple(_next_update(cluster, deploy, fit))
-    groups = (g for g in cluster.snapshot.node_groups if new_nodes.get(g.name) == [])
     outcome = None if as_is else placed.outcome
     return WorkloadCheck(
         kind=workload.kind,
@@ -118,12 +141,13 @@ def result_of(
         placed=count,
         all_nodes=cluster.nodes,
         open=fit.nodes,
-        escaping=first.escaping,
+        escaping=escaping,
+        escaping_pools=tuple(each.name for each in escaping_pools),
         missed=missed,
         reasons=_reasons(fit.rejections, outcome, today),
         stuck=_reasons(stuck, outcome, today),
         new_nodes=new_nodes,
-        unchecked=(*deploy.unchecked, *first.unchecked, *{g.doubt: None for g in groups}),
+        unchecked=(*deploy.unchecked, *first.unchecked, *{g.doubt: None for g in growing}),
         findings=findings,
         hints=tuple(fit.near_misses(cluster.nodes)) if verdict is Verdict.NOWHERE else (),
     )
@@ -132,8 +156,6 @@ def result_of(
 def _verdict(
     first: FirstReplica, change: Change, placed: int, grown: int, would_grow: bool
 ) -> Verdict:
-    if first.escaping:
-        return Verdict.ESCAPES
     if change.refusals:
         return Verdict.NOWHERE
     if not change.replicas and not first.fit.nodes:  # It is judged by the first that it would get.

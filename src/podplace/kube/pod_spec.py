@@ -47,6 +47,7 @@ class PodSpec(Struct, frozen=True, eq=False):
 
     fields: Object
     node_name: str
+    os: str
     requirements: NodeRequirements
     tolerations: tuple[Toleration, ...]
     preferred_nodes: tuple[tuple[int, Term], ...]
@@ -80,6 +81,7 @@ class PodSpec(Struct, frozen=True, eq=False):
         return cls(
             fields=spec,
             node_name=as_text(spec.get("nodeName")),
+            os=as_text((spec.get("os") or {}).get("name")),
             requirements=NodeRequirements.of(spec),
             tolerations=tuple(dict.fromkeys(read_tolerations(spec) + DEFAULT_TOLERATIONS)),
             preferred_nodes=tuple(

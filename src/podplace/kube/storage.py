@@ -36,6 +36,11 @@ ZONE_LABELS: Final = {
 }
 """Each label that ties a volume to zones, with its present name."""
 
+_DEFAULT_MARKS: Final = (
+    "storageclass.kubernetes.io/is-default-class",
+    "storageclass.beta.kubernetes.io/is-default-class",
+)
+_OLD_CLASS_ANNOTATION: Final = "volume.beta.kubernetes.io/storage-class"
 _DISKS: Final = ("csi", "awsElasticBlockStore", "gcePersistentDisk", "azureDisk", "cinder", "rbd")
 _SHARED_SHAPE: Final = {"accessModes": [str], "storageClassName": str, "volumeMode": str}
 _VOLUME_SHAPE: Final = _SHARED_SHAPE | {
@@ -91,7 +96,9 @@ class Volume(Struct, frozen=True, eq=False):
             ),
             as_text((spec.get("csi") or {}).get("driver")),
             any(spec.get(source) for source in _DISKS),
-            as_text(spec.get("storageClassName")),
+            as_text(
+                annotations_of(volume).get(_OLD_CLASS_ANNOTATION, spec.get("storageClassName"))
+            ),
             read_resources(spec.get("capacity"), ("spec", "capacity")).get("storage", 0),
             frozenset(map(as_text, spec.get("accessModes") or ())),
             spec.get("volumeMode") == "Block",
@@ -120,9 +127,7 @@ class Claim(Struct, frozen=True):
         """Of a claim, or of the template for one."""
         require_shape(claim, {"metadata": METADATA, "spec": _CLAIM_SHAPE}, ())
         spec = claim.get("spec") or {}
-        class_name = annotations_of(claim).get(
-            "volume.beta.kubernetes.io/storage-class", spec.get("storageClassName")
-        )
+        class_name = annotations_of(claim).get(_OLD_CLASS_ANNOTATION, spec.get("storageClassName"))
         requests = (spec.get("resources") or {}).get("requests")
         return cls(
             as_text(spec.get("volumeName")),
@@ -154,13 +159,15 @@ class Claim(Struct, frozen=True):
 class StorageClass(Struct, frozen=True):
     """`provisioner` is empty if volumes are made by hand. `topologies` say where it can make them.
 
-    If it `waits`, a claim gets its volume only once its pod has a node.
+    If it `waits`, a claim gets its volume only once its pod has a node. `created` is empty if the
+    class is yet to be applied.
     """
 
     provisioner: str
     waits: bool
     topologies: NodeRequirements
     is_default: bool
+    created: str
 
     @classmethod
     def of(cls, obj: Object) -> Self:
@@ -177,7 +184,8 @@ class StorageClass(Struct, frozen=True):
             as_text(obj.get("provisioner")).removeprefix("kubernetes.io/no-provisioner"),
             obj.get("volumeBindingMode") == "WaitForFirstConsumer",
             NodeRequirements((), terms or None),
-            annotations_of(obj).get("storageclass.kubernetes.io/is-default-class") == "true",
+            "true" in map(annotations_of(obj).get, _DEFAULT_MARKS),
+            as_text((obj.get("metadata") or {}).get("creationTimestamp")),
         )
 
 

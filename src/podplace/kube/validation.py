@@ -10,7 +10,7 @@ from podplace.decoding import Model, decode
 from podplace.kube import schema
 from podplace.kube.formats import ObjectName
 from podplace.kube.keys import PLACEMENT_FIELDS
-from podplace.kube.resources import containers_of, is_extended, limits_of, requests_of
+from podplace.kube.resources import ONE, containers_of, is_extended, limits_of, requests_of
 from podplace.kube.spread import spread_key
 from podplace.results import FieldPath, Object, Problem, format_path
 
@@ -22,6 +22,7 @@ _MISSPELLINGS: Final = {
     "toleration": "tolerations",
     "topologySpreadConstraint": "topologySpreadConstraints",
 }
+_OWN_RESOURCES: Final = ("cpu", "memory", "ephemeral-storage")
 _ANY_TERM: Final = {"matchExpressions": [{"key": "any", "operator": "Exists"}]}
 
 
@@ -82,7 +83,12 @@ def resource_problems(spec: Object) -> Iterator[Problem]:
         limits = limits_of(container, path)
         for name, request in requests_of(container, path).items():
             at = (*path, "resources", "requests", name)
-            if request > limits.get(name, request):
+            if not (name in _OWN_RESOURCES or name.startswith("hugepages-") or "/" in name):
+                known = ", ".join(_OWN_RESOURCES)
+                yield Problem(f"a resource is {known}, or has a domain like nvidia.com/gpu", at)
+            elif is_extended(name) and request % ONE:
+                yield Problem("needs a whole number", at)
+            elif request > limits.get(name, request):
                 yield Problem("the request is above its limit", at)
             elif (is_extended(name) or name.startswith("hugepages-")) and (
                 limits.get(name) != request
@@ -91,14 +97,19 @@ def resource_problems(spec: Object) -> Iterator[Problem]:
 
 
 def misplaced_fields(obj: Object, spec_path: FieldPath) -> Iterator[Problem]:
-    """Placement that is written above a pod's spec, or in a container, and so does nothing."""
+    """Placement that is written above a pod's spec, or a level below it, and so does nothing."""
     holder, holders = obj, list[tuple[FieldPath, Object]]()
     for depth, step in enumerate(spec_path):
         holders.append((spec_path[:depth], holder))
         if isinstance(metadata := holder.get("metadata"), dict):
             holders.append(((*spec_path[:depth], "metadata"), metadata))
         holder = holder[str(step)]
-    holders += (((*spec_path, *at), each) for at, each in containers_of(holder))
+    for name in (each for each in holder if each not in PLACEMENT_FIELDS):
+        if isinstance(value := holder[name], dict):
+            holders.append(((*spec_path, name), value))
+        elif isinstance(value, list):
+            items = (((*spec_path, name, index), each) for index, each in enumerate(value))
+            holders += ((at, each) for at, each in items if isinstance(each, dict))
     wrong = [(at, name) for at, each in holders for name in _PLACEMENT_NAMES if each.get(name)]
     wrong += ((spec_path, name) for name in (*_AFFINITY_PARTS, *_MISSPELLINGS) if holder.get(name))
     for at, name in wrong:

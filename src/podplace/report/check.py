@@ -21,8 +21,9 @@ def headline(workload: WorkloadCheck) -> str:
         case Verdict.NOWHERE:
             return "no pod of it would be made" if _refusals(workload) else "no node will take it"
         case Verdict.ESCAPES:
-            nodes = name_nodes(workload.all_nodes, workload.escaping)
-            return f"it can land where the policy would not let it: {nodes}"
+            places = [name_nodes(workload.all_nodes, workload.escaping)] * bool(workload.escaping)
+            places += (f"a new node of {name}" for name in workload.escaping_pools)
+            return f"it can land where the policy would not let it: {'; '.join(places)}"
         case Verdict.TOO_FEW:
             return f"only {has}"
         case Verdict.SCALE_UP:

@@ -41,6 +41,7 @@ def _summary(workload: WorkloadCheck) -> Object:
         "nodeCount": workload.open.bit_count(),
         "stuck": [str(reason) for reason in workload.stuck],
         "growingPools": workload.growing_pools,
+        "escapesToPools": workload.escaping_pools,
         "hints": workload.hints,
         "findings": workload.findings,
         "unchecked": workload.unchecked,

@@ -5,6 +5,7 @@ from typing import Final, NamedTuple
 
 from podplace.kube.keys import NAMESPACE_NAME_LABEL
 from podplace.kube.limits import Quota
+from podplace.kube.objects import require_shape
 from podplace.kube.pod import Pod
 from podplace.kube.pod_spec import SPEC_SHAPE, PodSpec, raise_shape_error, with_tolerations
 from podplace.kube.resources import Resources, add_to, format_quantity, is_extended, read_requests
@@ -25,7 +26,15 @@ _PROVIDERS: Final = {
     "alpha.eksctl.io/": "EKS",
     "kubernetes.azure.com/": "AKS",
 }
-_INJECTION_LABELS: Final = ("istio-injection", "istio.io/rev", "sidecar.istio.io/inject")
+# The labels and annotations, on a pod or its namespace, by which each is asked for a sidecar.
+_INJECTORS: Final = {
+    "Istio": ("istio-injection", "istio.io/rev", "sidecar.istio.io/inject"),
+    "Linkerd": ("linkerd.io/inject",),
+    "Vault": ("vault.hashicorp.com/agent-inject",),
+    "Dapr": ("dapr.io/enabled",),
+}
+_REFUSED: Final = "the API server refuses it: "
+_POD_SECURITY_LABEL: Final = "pod-security.kubernetes.io/enforce"
 
 
 class Admitted(NamedTuple):
@@ -37,11 +46,47 @@ class Admitted(NamedTuple):
 
 
 def admit(snapshot: Snapshot, spec: Object, namespace: str, labels: Mapping[str, str]) -> Admitted:
-    """`charge_quotas` does the rest. Raises `InputError`, with paths that start at the spec."""
+    """`charge_quotas` does the rest. Raises `InputError`, with paths that start at the spec.
+
+    A `priority` in the spec stands, since it may be that of a running pod.
+    """
     try:
         return _Admission(snapshot, spec, namespace).run(labels)
     except (AttributeError, TypeError):
         raise_shape_error(spec, SPEC_SHAPE)
+
+
+def admit_template(
+    snapshot: Snapshot,
+    spec: Object,
+    namespace: str,
+    labels: Mapping[str, str],
+    annotations: Mapping[str, str],
+) -> Admitted:
+    """As `admit`, for a manifest, which may only repeat the priority that its class gives it."""
+    require_shape(spec, {"priority": int}, ())
+    own, name = spec.get("priority"), as_text(spec.get("priorityClassName"))
+    is_known = "PriorityClass" in snapshot.listed or name in snapshot.priority_classes
+    admitted = admit(snapshot, spec | {"priority": None} if is_known else spec, namespace, labels)
+    refusals, unchecked = [*admitted.refusals], [*admitted.unchecked]
+    if own and not is_known:
+        unchecked.append(f"whether priority {own} is that of its PriorityClass, as it must be")
+    elif own not in (None, given := admitted.spec.priority):
+        refusals.append(f"{_REFUSED}priority: its PriorityClass gives {given}, and not {own}")
+    unchecked += _other_admission(snapshot, namespace, {**annotations, **labels})
+    return Admitted(admitted.spec, tuple(refusals), tuple(unchecked))
+
+
+def _other_admission(snapshot: Snapshot, namespace: str, own: Mapping[str, str]) -> Iterator[str]:
+    """What is not simulated, where the pod's `own` marks or its namespace's show that it runs."""
+    labels = snapshot.namespace_labels.get(namespace, {})
+    marks = {**snapshot.namespace_annotations.get(namespace, {}), **labels, **own}
+    for injector, keys in _INJECTORS.items():
+        values = {marks[key] for key in keys if key in marks}
+        if values and values.isdisjoint(("false", "disabled")):
+            yield f"the requests of the sidecar that {injector} injects"
+    if (level := labels.get(_POD_SECURITY_LABEL)) in ("baseline", "restricted"):
+        yield f"the Pod Security level {level}, which namespace {namespace} enforces"
 
 
 class _Admission:
@@ -69,11 +114,7 @@ class _Admission:
         for quota in snapshot.quotas.get(self._namespace, {}).values():
             self._refusals += quota.refusals(spec)
         self._unchecked += unseen_in(snapshot, spec)
-        marks = {**snapshot.namespace_labels.get(self._namespace, {}), **labels}
-        injection = [marks[key] for key in _INJECTION_LABELS if key in marks]
-        if injection and not {"false", "disabled"}.intersection(injection):
-            self._unchecked.append("the requests of the sidecar that Istio injects")
-        refusals = (f"the API server refuses it: {each}" for each in self._refusals)
+        refusals = (_REFUSED + each for each in self._refusals)
         return Admitted(spec, tuple(refusals), tuple(self._unchecked))
 
     def _select(self, source: str, selector: Object | None) -> None:

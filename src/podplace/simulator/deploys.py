@@ -2,26 +2,26 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
 
+from podplace.edits import value_at
 from podplace.kinds.controllers import Controller
 from podplace.kinds.workload import Role, Workload
-from podplace.kube.keys import PLACEMENT_FIELDS
-from podplace.kube.normal_form import normal_form
+from podplace.kube.objects import annotations_of
 from podplace.kube.owners import Identity
 from podplace.kube.pod import OwnerReference, Pod
 from podplace.kube.pod_spec import PodSpec, read_claim_names, with_daemon_tolerations
 from podplace.kube.pod_terms import PodSelector
-from podplace.kube.resources import is_same_quantity
 from podplace.kube.storage import Claim
+from podplace.kube.tolerations import is_tolerated
 from podplace.kube.validation import misplaced_fields
 from podplace.results import InputError, Object
-from podplace.simulator.admit import admit
+from podplace.simulator.admit import admit_template
 from podplace.simulator.cluster import Cluster
 from podplace.simulator.filters.placement import fit_placement
+from podplace.simulator.revisions import current_pods
 from podplace.simulator.rollouts import Change
 
 MAX_REPLICAS: Final = 150_000
@@ -34,6 +34,11 @@ REVISION_LABELS: Final = {
     "StatefulSet": "controller-revision-hash",
     "DaemonSet": "controller-revision-hash",
 }
+_LABELS_OF_ONE_POD: Final = (
+    "apps.kubernetes.io/pod-index",
+    "batch.kubernetes.io/job-completion-index",
+    "statefulset.kubernetes.io/pod-name",
+)
 _OWNER_KINDS: Final = {
     "Deployment": "ReplicaSet",
     "Rollout": "ReplicaSet",
@@ -65,34 +70,36 @@ class Deployer:
         """`spec` is the workload's after the merge. Raises `InputError`, with paths from `obj`."""
         controller = Controller.of_workload(obj, workload)
         namespace, made_as = workload.namespace or "default", _made_as(workload)
-        labels = workload.labels
-        if key := REVISION_LABELS.get(made_as.kind):
-            labels = {**labels, key: NEW_REVISION}
+        labels = {**workload.labels, **_labels_from_controller(made_as)}
         spec = spec | workload.pod_fields
+        is_plain = workload.component is None or bool(controller.kind)
+        template = value_at(obj, workload.spec_path[:-1]) if is_plain else {}
         try:
             given = with_daemon_tolerations(spec) if made_as.kind == "DaemonSet" else spec
-            admitted = admit(self._snapshot, given, namespace, labels)
+            admitted = admit_template(
+                self._snapshot, given, namespace, labels, annotations_of(template)
+            )
             claims = _shared_claims(spec, controller)
             ephemeral = _ephemeral_claims(spec)
         except InputError as error:
             raise error.under(workload.spec_path) from None
         replica = Pod(workload.name, namespace, labels, admitted.spec, _owner(made_as), claims)
         refusals = (*filter(None, [denial]), *admitted.refusals)
-        if workload.component is None or controller.kind:
+        if is_plain:
             refusals += tuple(map(str, misplaced_fields(obj, workload.spec_path)))
         unchecked = [*admitted.unchecked, *workload.unchecked]
         replica = self._with_assumed_affinity(replica, workload, self._alone, unchecked)
         running = self._running(workload)
-        pods = _Pods(replica, controller, ephemeral, running)
-        if controller.kind and not refusals:
-            pods.keep_current(_template_of(obj, workload, spec))
+        may_stay = running if controller.kind and not refusals else []
+        current = current_pods(may_stay, template, spec, replica.spec) if may_stay else set()
+        pods = _Pods(replica, controller, ephemeral, running, current)
         if made_as.kind == "DaemonSet":
-            nodes = fit_placement(self._cluster.nodes, PodSpec.of(given, namespace, labels)).nodes
-            change = pods.on_nodes(self._cluster.nodes.names(nodes & self._cluster.present))
+            change = pods.on_nodes(*self._nodes_of_daemon(PodSpec.of(given, namespace, labels)))
         else:
             count = self._replicas(workload, controller, running)
             change = pods.by_ordinal(count) if controller.kind == "StatefulSet" else pods.any(count)
-        if workload.component is not None and not controller.kind:
+        unchecked += self._unseen_rules(replica, workload, bool(running))
+        if not is_plain:
             unchecked.append("what its operator adds to the pods, and how it replaces them")
         if (namespace, made_as) in self._snapshot.resized:
             unchecked.append("the requests that its VerticalPodAutoscaler will give it")
@@ -100,10 +107,7 @@ class Deployer:
             unchecked.append(
                 f"when its running pods are replaced, since {controller.holds_updates}"
             )
-        if pods.held_back:
-            unchecked.append(
-                f"the pods below partition {controller.partition}, which stay as they are"
-            )
+        unchecked += pods.unchecked
         replica = self._with_assumed_affinity(replica, workload, True, [])
         change = change._replace(refusals=refusals or change.refusals)
         return Deploy(change, replica, running, tuple(unchecked))
@@ -120,14 +124,37 @@ class Deployer:
             pods = [pod for pod in among if pod.labels.items() >= wanted] or pods
         return list(dict.fromkeys(pods))
 
+    def _nodes_of_daemon(self, spec: PodSpec) -> tuple[list[str], set[str]]:
+        """Those that get a pod, and those that keep one: a NoSchedule taint evicts none."""
+        nodes = self._cluster.nodes
+        taking = fit_placement(nodes, spec).nodes & self._cluster.present
+        keeping = nodes.satisfying(spec.requirements) & ~taking
+        for taint, tainted in nodes.tainted.items():
+            if taint.effect == "NoExecute" and not is_tolerated(taint, spec.tolerations):
+                keeping &= ~tainted
+        return nodes.names(taking), set(nodes.names(keeping))
+
+    def _unseen_rules(self, pod: Pod, workload: Workload, is_running: bool) -> Iterator[str]:
+        spec = pod.spec
+        rules = (*spec.affinity, *spec.anti_affinity), spec.spread
+        for key in sorted({k for own in rules for r in own for k in _keys_of_one_pod(r.selector)}):
+            yield f"its rules on the label {key}, which new pods are not given here"
+        count = f"count/{workload.kind.lower()}s"
+        for quota in () if is_running else self._snapshot.quotas.get(pod.namespace, {}).values():
+            names = (name for name in quota.hard if name.partition(".")[0] == count != "count/pods")
+            yield from (f"{name} of ResourceQuota {quota.name}" for name in names)
+
     def _replicas(self, workload: Workload, controller: Controller, running: list[Pod]) -> int:
+        """Applying a manifest that has no number leaves the number as it is."""
+        staying = sum(not pod.is_terminating for pod in running)
         for identity in workload.identities:
             if scaler := self._snapshot.autoscalers.get(
                 (workload.namespace or "default", identity)
             ):
-                staying = sum(not pod.is_terminating for pod in running)
                 return scaler.replicas(controller.replicas, staying)
-        return 1 if controller.replicas is None else controller.replicas
+        if controller.replicas is not None:
+            return controller.replicas
+        return max(staying, 1) if controller.kind else 1
 
     def _with_assumed_affinity(
         self, pod: Pod, own: Workload, for_siblings: bool, unchecked: list[str]
@@ -141,7 +168,9 @@ class Deployer:
                 if for_siblings:
                     terms[position] = replace(term, is_assumed=True)
                     unchecked.append(f"pod affinity to {sibling}, which is not running yet")
-            elif "Pod" not in self._snapshot.listed and not bound.selects(term.selector, pod):
+            elif any(_keys_of_one_pod(term.selector)) or (
+                "Pod" not in self._snapshot.listed and not bound.selects(term.selector, pod)
+            ):
                 terms[position] = replace(term, is_assumed=True)
         return replace(pod, spec=replace(pod.spec, affinity=tuple(terms))) if terms else pod
 
@@ -157,38 +186,46 @@ class _Pods:
     """Lays out one workload's change, by how its controller tells its pods apart."""
 
     def __init__(
-        self, replica: Pod, controller: Controller, ephemeral: dict[str, Claim], running: list[Pod]
+        self,
+        replica: Pod,
+        controller: Controller,
+        ephemeral: dict[str, Claim],
+        running: list[Pod],
+        current: set[Pod],
     ) -> None:
         self._replica, self._controller, self._ephemeral = replica, controller, ephemeral
         self._running = [pod for pod in running if not pod.is_terminating]
         self._leaving = [pod for pod in running if pod.is_terminating]
-        self._current: set[Pod] = set()
-        self.held_back = False
-
-    def keep_current(self, template: Object) -> None:
-        """Applying a manifest replaces no pod that already has all that its template says."""
-        known: dict[tuple[PodSpec, bytes], bool] = {}
-        for pod in self._running:
-            if (key := (pod.spec, pod.sample)) not in known:
-                known[key] = (
-                    bool(pod.sample)
-                    and _is_placed_alike(pod, self._replica.spec)
-                    and _is_within(template, msgspec.json.decode(pod.sample))
-                )
-            self._current.update([pod] * known[key])
+        self._current = current.intersection(self._running)
+        self.unchecked: list[str] = []
 
     def _new(self, name: str, like: Pod | None = None, node: str = "") -> Pod:
         like, own = like or self._replica, self._controller.claim_templates
         templates = {f"{key}-{name}": claim for key, claim in own.items()}
         templates |= {f"{name}-{key}": claim for key, claim in self._ephemeral.items()}
         claims = (*self._replica.claims, *templates)
-        spec, labels = self._replica.spec if like is self._replica else like.spec, like.labels
-        return Pod(name, like.namespace, labels, spec, like.owner, claims, templates or None, node)
+        return Pod(
+            name,
+            like.namespace,
+            like.labels,
+            like.spec,
+            like.owner,
+            claims,
+            templates or None,
+            node,
+        )
+
+    def _like(self, running: Pod) -> Pod:
+        """A further replica has a running one's labels and sidecars, and today's defaults."""
+        own, new = running.spec.requests, self._replica.spec
+        requests = own | {name: max(a, own.get(name, 0)) for name, a in new.requests.items()}
+        spec = replace(running.spec, node_name=new.node_name, requests=requests)
+        return replace(running, spec=spec)
 
     def any(self, count: int) -> Change:
         current = sorted(self._current, key=lambda pod: (not pod.is_ready, pod.name))
         kept, name, made = current[:count], self._replica.name, min(count, MAX_REPLICAS)
-        like = kept[0] if kept else None
+        like = self._like(kept[0]) if kept else None
         names = [f"{name}-{n}" for n in range(len(kept), made)] if self._replica.owner else [name]
         return Change(
             new=[self._new(each, like) for each in names],
@@ -204,18 +241,29 @@ class _Pods:
         names = [f"{self._replica.name}-{controller.first_ordinal + n}" for n in range(made)]
         below = set(names[: controller.partition])
         held = {pod for pod in self._running if pod.name in below} - self._current
-        self._current, self.held_back = self._current | held, bool(held)
+        self._current |= held
+        if held:
+            self.unchecked.append(
+                f"the pods below partition {controller.partition}, which stay as they are"
+            )
         by_name = {pod.name: pod for pod in self._running}
         change = self._in_places(names, by_name, count)
-        stuck = [pod for pod in change.old if not pod.node]
-        if stuck and controller.is_ordered and not controller.holds_updates:
+        waits = controller.is_ordered and not controller.holds_updates
+        unready = [pod for pod in change.old if waits and not pod.is_ready]
+        if stuck := [pod for pod in unready if not pod.node]:
             reason = f"pod {stuck[0].name} is Pending, and the StatefulSet waits for it to be ready"
             change = change._replace(refusals=(f"{reason} before it updates any: delete that pod",))
+        elif unready:
+            self.unchecked.append(
+                f"whether pod {unready[0].name} becomes ready: until then none is updated"
+            )
         return change._replace(is_ordered=controller.is_ordered, unmade=count - made)
 
-    def on_nodes(self, names: list[str]) -> Change:
+    def on_nodes(self, names: list[str], keeping: set[str]) -> Change:
         by_node = {pod.only_node or pod.node: pod for pod in self._running}
-        return self._in_places(names, by_node, len(names), are_nodes=True)
+        change = self._in_places(names, by_node, len(names), are_nodes=True)
+        staying = {pod for pod in self._current if pod.node in keeping}
+        return change._replace(surplus=[pod for pod in change.surplus if pod not in staying])
 
     def _in_places(
         self, places: list[str], running: Mapping[str, Pod], count: int, are_nodes: bool = False
@@ -250,6 +298,22 @@ def _made_as(workload: Workload) -> Identity:
     return Identity(workload.kind, workload.name) if is_own else workload.identities[-1]
 
 
+def _labels_from_controller(made_as: Identity) -> dict[str, str]:
+    """Those that all its new pods share."""
+    kind, name = made_as
+    if kind in ("Job", "CronJob"):
+        job = name if kind == "Job" else f"{name}-{NEW_REVISION}"
+        own = {"job-name": job, "controller-uid": f"{job}-{NEW_REVISION}"}
+        return own | {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
+    if kind == "DeploymentConfig":
+        return {"deploymentconfig": name}
+    return {REVISION_LABELS[kind]: NEW_REVISION} if kind in REVISION_LABELS else {}
+
+
+def _keys_of_one_pod(selector: PodSelector) -> Iterator[str]:
+    return (each.key for each in selector.labels if each.key in _LABELS_OF_ONE_POD)
+
+
 def _owner(made_as: Identity) -> OwnerReference | None:
     kind = _OWNER_KINDS.get(made_as.kind, made_as.kind)
     name = f"{made_as.name}-{NEW_REVISION}" if kind != made_as.kind else made_as.name
@@ -272,44 +336,3 @@ def _ephemeral_claims(spec: Object) -> dict[str, Claim]:
             except InputError as error:
                 raise error.under(("volumes", index, "ephemeral", "volumeClaimTemplate")) from None
     return claims
-
-
-def _template_of(obj: Object, workload: Workload, spec: Object) -> Object:
-    """Without its placement, which is compared by meaning."""
-    template = obj
-    for step in workload.spec_path[:-1]:
-        template = template[str(step)]
-    metadata = template.get("metadata") or {}
-    return {
-        "metadata": {field: metadata.get(field) for field in ("labels", "annotations")},
-        "spec": {name: value for name, value in spec.items() if name not in PLACEMENT_FIELDS},
-    }
-
-
-def _is_placed_alike(pod: Pod, new: PodSpec) -> bool:
-    def form(spec: PodSpec) -> tuple[Any, ...]:
-        affinity = dict(spec.fields.get("affinity") or {})
-        spread = spec.fields.get("topologySpreadConstraints")
-        if pod.is_daemon:  # Its controller has rewritten its node affinity.
-            affinity.pop("nodeAffinity", None)
-        tolerations = {t for t in spec.tolerations if not t.key.startswith("node.kubernetes.io/")}
-        rest = normal_form({"affinity": affinity, "topologySpreadConstraints": spread})
-        return set(spec.requirements.selector), tolerations, rest
-
-    return form(pod.spec) == form(new)
-
-
-def _is_within(written: Any, stored: Any) -> bool:
-    """Whether all that was written is there. The API server and admission add much beside it."""
-    if isinstance(written, dict):
-        stored = stored if isinstance(stored, dict) else {}
-        return all(_is_within(value, stored.get(key)) for key, value in written.items())
-    if isinstance(written, list):
-        rest: Iterator[Any] = iter(stored if isinstance(stored, list) else ())
-        return all(any(_is_within(item, other) for other in rest) for item in written)
-    return (
-        written == stored
-        or not (written or stored)
-        or written is None
-        or is_same_quantity(written, stored)
-    )

@@ -19,6 +19,7 @@ class Filter(StrEnum):
     CORDON = "cordon"
     TAINT = "taint"
     NODE_AFFINITY = "node-affinity"
+    OS = "os"
     RESOURCES = "resources"
     HOST_PORT = "host-port"
     POD_AFFINITY = "pod-affinity"

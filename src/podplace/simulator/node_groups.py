@@ -69,6 +69,17 @@ _EKSCTL_GROUP_SHAPE: Final = {
 # An EC2 type's name gives its cores, and for these families its GiB of memory for each core.
 _EC2_TYPE: Final = re.compile(r"([cmr])[5-9][a-z-]*\.(?:large|([0-9]{0,2})(x)large)")
 _GIB_PER_CORE: Final = {"c": 2, "m": 4, "r": 8}
+# The burstable families have these cores and MiB of memory. The older t2 has one core up to small.
+_BURSTABLE_TYPE: Final = re.compile(r"t[2-4][a-z]?\.(\w+)")
+_BURSTABLE_SIZES: Final = {
+    "nano": (2, 512),
+    "micro": (2, 1024),
+    "small": (2, 2048),
+    "medium": (2, 4096),
+    "large": (2, 8192),
+    "xlarge": (4, 16384),
+    "2xlarge": (8, 32768),
+}
 _GRAVITON: Final = re.compile(r"a1\.|[a-z]+[0-9]g")
 
 
@@ -155,6 +166,8 @@ def _eksctl_group(config: Object, group: Object, path: FieldPath) -> NodeGroup:
         labels["eks.amazonaws.com/capacityType"] = "SPOT" if group.get("spot") else "ON_DEMAND"
     mixed = (group.get("instancesDistribution") or group).get("instanceTypes")
     types = tuple(map(as_text, mixed or filter(None, [group.get("instanceType")])))
+    if not (types or group.get("instanceSelector") or group.get("launchTemplate")):
+        types = ("m5.large",)  # eksctl's default.
     term = read_labels(labels) + _NEW_NAME
     if types:
         architecture = "arm64" if _GRAVITON.match(types[0]) else "amd64"
@@ -172,7 +185,7 @@ def _eksctl_group(config: Object, group: Object, path: FieldPath) -> NodeGroup:
         term,
         _eksctl_taints(group.get("taints"), (*path, "taints")),
         _INSTANCE_LABELS,
-        _ec2_size(types[0]) if types else None,
+        _eksctl_size(group, types, path),
         {"nodes": most * ONE},
         doubt="whether an autoscaler grows that node group, and how much a new node has free",
     )
@@ -186,15 +199,29 @@ def _eksctl_taints(taints: list[Object] | Object | None, path: FieldPath) -> tup
     return read_taints(taints)[0]
 
 
-def _ec2_size(instance_type: str) -> Resources | None:
-    """Less a tenth of the memory and 100m of CPU, which is about what the system keeps."""
-    if not (parts := _EC2_TYPE.fullmatch(instance_type)):
+def _eksctl_size(group: Object, types: tuple[str, ...], path: FieldPath) -> Resources | None:
+    """Of its smallest type, less a tenth of the memory and 100m of CPU for the system."""
+    sizes = list(filter(None, map(_ec2_size, types)))
+    if not sizes or len(sizes) < len(types):
         return None
-    cores = 4 * int(parts[2] or 1) if parts[3] else 2
-    memory = cores * _GIB_PER_CORE[parts[1]] * 2**30 * 9 // 10
-    disk = 80 * 2**30 * 9 // 10  # eksctl's default volume.
-    sizes = {"memory": memory, "ephemeral-storage": disk, "pods": 110}
-    return {"cpu": cores * ONE - 100} | {name: size * ONE for name, size in sizes.items()}
+    cores, mebibytes = map(min, zip(*sizes, strict=True))
+    disk, pods = (
+        read_count(group.get(field), (*path, field), 0) or default
+        for field, default in (("volumeSize", 80), ("maxPodsPerNode", 110))
+    )
+    whole = {"memory": mebibytes * 2**20, "ephemeral-storage": disk * 2**30}
+    usable = {name: size * 9 // 10 * ONE for name, size in whole.items()}
+    return {"cpu": cores * ONE - 100, "pods": pods * ONE} | usable
+
+
+def _ec2_size(instance_type: str) -> tuple[int, int] | None:
+    """Its cores, and its memory in MiB."""
+    if parts := _EC2_TYPE.fullmatch(instance_type):
+        cores = 4 * int(parts[2] or 1) if parts[3] else 2
+        return cores, cores * _GIB_PER_CORE[parts[1]] * 1024
+    parts = _BURSTABLE_TYPE.fullmatch(instance_type)
+    size = _BURSTABLE_SIZES.get(parts[1]) if parts else None
+    return (1, size[1]) if size and instance_type.startswith("t2.") and size[1] < 4096 else size
 
 
 def beside_its_nodes(group: NodeGroup, nodes: Iterable[Node]) -> NodeGroup:

@@ -135,6 +135,8 @@ class Rollout:
         for pod in self._surplus:
             delete(self._cluster, pod)
         self._surplus = ()
+        if self.change.strategy == AT_ONCE:
+            has_moved |= self._delete_old()
         while self._create() | self._schedule(simulation) | self._delete_old():
             has_moved = True
             if self.is_finished:

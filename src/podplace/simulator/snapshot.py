@@ -26,7 +26,7 @@ from podplace.kube.pod import Owner, OwnerReference, Pod, PodReader
 from podplace.kube.resources import read_resources
 from podplace.kube.storage import Claim, StorageClass, Volume, read_drivers
 from podplace.kube.terms import as_text, term_matches
-from podplace.results import Object
+from podplace.results import Object, join_words
 from podplace.simulator.node_groups import (
     NodeGroup,
     beside_its_nodes,
@@ -66,6 +66,8 @@ SETTING_KINDS: Final = {
 
 SNAPSHOT_KINDS: Final = {"Pod": "v1", "Node": "v1"} | OWNER_KINDS | SETTING_KINDS
 """With the `apiVersion` to ask for. Only nodes are needed."""
+
+_EKSCTL_UNREAD: Final = ("fargateProfiles", "autoModeConfig")
 
 
 def is_snapshot_kind(api_version: str | None, kind: str) -> bool:
@@ -146,7 +148,9 @@ class Snapshot:
                 self.claims[namespace, name] = Claim.of(obj)
                 self.new_claims.update(() if exists else [(namespace, name)])
             case "StorageClass":
-                self.storage_classes[name] = StorageClass.of(obj)
+                storage_class = StorageClass.of(obj)
+                stored = self.storage_classes.get(name, storage_class)
+                self.storage_classes[name] = replace(storage_class, created=stored.created)
             case "CSINode":
                 self._drivers[name] = read_drivers(obj)
             case "CSIDriver":
@@ -166,7 +170,9 @@ class Snapshot:
             case "LimitRange":
                 self.limit_ranges[namespace][name] = LimitRange.of(obj)
             case "ResourceQuota":
-                self.quotas[namespace][name] = Quota.of(obj)
+                quota = Quota.of(obj)
+                used = quota.used or self.quotas[namespace].get(name, quota).used
+                self.quotas[namespace][name] = replace(quota, used=used)
             case "PodDisruptionBudget":
                 self.budgets[namespace][name] = Budget.of(
                     obj if exists else {**obj, "status": None}
@@ -189,6 +195,8 @@ class Snapshot:
                 self._groups[name] = group
             case "ClusterConfig":
                 self._groups.update((group.name, group) for group in groups_of_eksctl(obj))
+                if unread := [field for field in _EKSCTL_UNREAD if obj.get(field)]:
+                    self.unchecked.append(f"the {join_words(unread)} of ClusterConfig {name}")
 
     @property
     def is_empty(self) -> bool:

@@ -47,6 +47,12 @@ def load_snapshot(sources: Sequence[Source]) -> Snapshot:
         advice = "save the nodes with `kubectl get nodes -o yaml`"
         raise InputError(Problem(f"there is no Node in {names}: {advice}"))
     _require_known_nodes(snapshot, sources)
+    # A real cluster has pods in kube-system too. Pods that were written by hand have no uid.
+    namespaces = {pod.namespace for pod in snapshot.pods.values() if pod.uid}
+    if len(namespaces) == 1 and (only := namespaces.pop()) != "kube-system":
+        snapshot.unchecked.append(
+            f"the room that pods outside namespace {only} take: save the snapshot with -A"
+        )
     return snapshot
 
 

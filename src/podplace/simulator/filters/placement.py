@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Final
 
-from podplace.kube.keys import CORDON_TAINT
+from podplace.kube.keys import CORDON_TAINT, OS_LABEL
 from podplace.kube.pod_spec import PodSpec
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.terms import NEVER, Expression
@@ -20,11 +20,15 @@ _MAX_VALUES_NAMED: Final = 32
 
 def fit_placement(nodes: Nodes, spec: PodSpec) -> Fit:
     """Pods with one placement share the work."""
-    return nodes.remember(_fit, spec.node_name, spec.requirements, spec.tolerations)
+    return nodes.remember(_fit, spec.node_name, spec.os, spec.requirements, spec.tolerations)
 
 
 def _fit(
-    nodes: Nodes, name: str, requirements: NodeRequirements, tolerations: tuple[Toleration, ...]
+    nodes: Nodes,
+    name: str,
+    os: str,
+    requirements: NodeRequirements,
+    tolerations: tuple[Toleration, ...],
 ) -> Fit:
     every = chain(
         _reject_by_name(nodes, name),
@@ -33,6 +37,13 @@ def _fit(
     )
     rejections = tuple(rejection for rejection in every if rejection.nodes)
     eligible = without(nodes.all, rejections)
+    # The scheduler does not read `spec.os`, and would send the pod to these.
+    if os and (other := eligible & nodes.labelled(OS_LABEL) & ~nodes.domains(OS_LABEL).get(os, 0)):
+        message = f"spec.os is {os}, so the node's kubelet would refuse it"
+        eligible, rejections = (
+            eligible & ~other,
+            (*rejections, Rejection(Filter.OS, other, message)),
+        )
     return Fit(eligible, eligible, rejections)
 
 

@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Container, Iterator
 from typing import Final, NamedTuple
 
+from msgspec.structs import replace
+
 from podplace.kube.keys import HOSTNAME_LABEL, ZONE_LABEL
 from podplace.kube.pod import Pod
 from podplace.kube.requirements import NodeRequirements
@@ -37,9 +39,12 @@ def claim_of(snapshot: Snapshot, pod: Pod, name: str) -> Claim | None:
 
 
 def class_name_of(snapshot: Snapshot, claim: Claim) -> str:
+    """Of several default classes the newest counts, and then the first by name."""
     if claim.class_name is not None:
         return claim.class_name
-    return next((name for name, each in snapshot.storage_classes.items() if each.is_default), "")
+    classes = snapshot.storage_classes
+    defaults = sorted(name for name, each in classes.items() if each.is_default)
+    return max(defaults, key=lambda name: classes[name].created or "~", default="")
 
 
 def volume_of(cluster: Cluster, namespace: str, name: str) -> Volume | None:
@@ -51,6 +56,10 @@ def volume_of(cluster: Cluster, namespace: str, name: str) -> Volume | None:
 
 def _supply(cluster: Cluster, pod: Pod, name: str) -> _Supply:
     snapshot = cluster.snapshot
+    if (key := (pod.namespace, name)) in snapshot.new_claims and (
+        fault := _why_not_the_named_volume(snapshot, key)
+    ):
+        return _Supply(fault=fault)
     if volume := volume_of(cluster, pod.namespace, name):
         return _Supply(volume)
     knows_claims = "PersistentVolumeClaim" in snapshot.listed
@@ -62,7 +71,7 @@ def _supply(cluster: Cluster, pod: Pod, name: str) -> _Supply:
         return _Supply(doubt=f"volume {claim.volume} of claim {name} is not in the snapshot")
     class_name = class_name_of(snapshot, claim)
     storage_class = snapshot.storage_classes.get(class_name)
-    spare = _spare_volumes(cluster, (pod.namespace, name), claim, class_name)
+    spare = _spare_volumes(cluster, key, claim, class_name)
     if spare and (spare[0].reserved_for or not (storage_class and storage_class.waits)):
         return _Supply(spare[0])  # It is bound at once, with no regard for the pod.
     made_by = storage_class if storage_class and storage_class.provisioner else None
@@ -89,6 +98,23 @@ def _supply(cluster: Cluster, pod: Pod, name: str) -> _Supply:
     return _Supply(fault=f"no spare volume suits claim {name}, and {maker}")
 
 
+def _why_not_the_named_volume(snapshot: Snapshot, key: tuple[str, str]) -> str:
+    """A new claim with a `volumeName` waits for ever unless that volume suits it."""
+    claim = snapshot.claims[key]
+    subject = f"claim {key[1]} names volume {claim.volume}"
+    if not (volume := snapshot.volumes.get(claim.volume)):
+        is_missing = claim.volume and "PersistentVolume" in snapshot.listed
+        return f"{subject}, which does not exist" if is_missing else ""
+    if volume.reserved_for:
+        return "" if volume.reserved_for == key else f"{subject}, which is held for another claim"
+    is_class_known = claim.class_name is not None or "StorageClass" in snapshot.listed
+    if is_class_known and (wanted := class_name_of(snapshot, claim)) != volume.class_name:
+        return f'{subject}, whose class is "{volume.class_name}" and not "{wanted}"'
+    if not replace(claim, selector=()).accepts(volume):
+        return f"{subject}, which is too small or has other modes"
+    return ""
+
+
 def _spare_volumes(
     cluster: Cluster, key: tuple[str, str], claim: Claim, class_name: str
 ) -> tuple[Volume, ...]:
@@ -110,7 +136,9 @@ def _may_miss_its_zone(cluster: Cluster, pod: Pod, claim: Claim) -> bool:
     nodes = cluster.nodes
     allowed = nodes.satisfying(pod.spec.requirements) & ~nodes.untolerated(pod.spec.tolerations)
     zones = nodes.domains(ZONE_LABEL).values()
-    return claim.is_for_one_node and not all(zone & allowed for zone in zones)
+    rules = (*pod.spec.affinity, *pod.spec.anti_affinity), pod.spec.spread
+    is_by_zone = len(zones) > 1 and any(r.topology_key == ZONE_LABEL for own in rules for r in own)
+    return claim.is_for_one_node and (is_by_zone or not all(zone & allowed for zone in zones))
 
 
 def reject(cluster: Cluster, pod: Pod) -> Iterator[Rejection]:
