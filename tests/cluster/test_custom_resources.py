@@ -9,6 +9,7 @@ from tests.support.corpus import objects_in
 from tests.support.objects import node, policy
 from tests.support.schemas import PLACEMENT, custom, render, section
 from tests.support.schemas import crd as crd_with
+from tests.writeback.conftest import SmallChart
 
 SPREAD = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "ScheduleAnyway"}
 EVERYTHING = {
@@ -82,7 +83,7 @@ def test_the_api_server_accepts_and_keeps_what_is_written(
     assert len(kinds) >= 20
 
 
-def test_the_clusters_crds_show_where_a_kind_keeps_placement(cluster, tmp_path):
+def test_the_clusters_crds_show_where_a_kind_keeps_placement(cluster, program, tmp_path):
     schema = crd_with({"scheduling": section(**PLACEMENT)}, api_version="live.example.com/v1")
     cluster.api.create(schema)
     queue = custom(api_version="live.example.com/v1")
@@ -91,6 +92,11 @@ def test_the_clusters_crds_show_where_a_kind_keeps_placement(cluster, tmp_path):
     flags += ["--pool=a=b"]
     path = write_yaml(tmp_path / "queue.yaml", queue)
     assert "a=b" in podplace("explain", "queue/q", "-f", path, *flags).stdout
+    chart = SmallChart(tmp_path, program("helm3"))
+    chart.add("templates/queue.yaml", json.dumps(queue).replace("{}", "{{ toJson .Values.queue }}"))
+    chart.define(values={"queue": {"size": 3}})
+    assert chart.solve().values == {}
+    assert chart.solve(*flags[:-1]).values["queue"]["scheduling"].keys() >= {"nodeSelector"}
     cluster.api.create(node("n1", {"a": "b"}))
     report = json.loads(podplace("check", path, "--cluster", "-o", "json", *flags).stdout)
     assert [(each["kind"], each["nodes"]) for each in report["workloads"]] == [("Queue", ["n1"])]

@@ -244,3 +244,51 @@ def test_a_key_that_a_daemon_set_shares_is_named_as_the_cause(chart):
         "Deployment default/one and Deployment default/two: placed in part: no key can give them "
         "their nodeSelector; other workloads need another value in nodeSelector"
     ) in chart.solve().stderr
+
+
+def add_test_pod(chart, lines):
+    head = """\
+        apiVersion: v1
+        kind: Pod
+        metadata: {name: test, labels: {app: test}}
+        spec:
+          containers: [{name: "test-{{ randAlpha 8 | lower }}", image: app}]
+        """
+    chart.add("templates/test.yaml", f"{head}  {lines}")
+
+
+def test_a_single_pod_does_not_keep_a_workload_from_the_spread_key_that_they_share(chart):
+    line = "topologySpreadConstraints: {{ toJson .Values.topologySpreadConstraints }}"
+    add_test_pod(chart, line)
+    chart.add_workload("web", line)
+    assert "reached 2 of 2" in chart.solve("--release=a", topologySpreadConstraints=[ZONES]).stderr
+    [constraint] = chart.pod("web")["topologySpreadConstraints"]
+    assert constraint["labelSelector"]["matchLabels"]["app"] == "web"
+
+
+def test_a_random_name_in_a_pod_is_not_taken_for_placement(chart):
+    add_test_pod(chart, "")
+    chart.define("longhorn", {"defaultSettings": {}})  # Its settings cause a second render.
+    chart.add(
+        "templates/settings.yaml",
+        "{apiVersion: v1, kind: ConfigMap, data: {a: {{ toJson .Values | quote }} } }",
+    )
+    assert "Pod default/test: not placed" in chart.solve().stderr
+
+
+def test_a_section_that_is_appended_to_the_pods_spec_never_repeats_a_field(chart):
+    chart.define(values={"extraPodSpec": {}})
+    appended = "{{ with .Values.extraPodSpec }}{{ toYaml . | nindent 6 }}{{ end }}"
+    chart.add_workload("web", f"affinity: {json.dumps(apart('a'))}\n{appended}")
+    result = chart.solve(pool="dedicated=platform", avoidPools=["capacity=spot"])
+    placement = {"nodeSelector": SELECTOR, "tolerations": [TOLERATION]}
+    assert result.values == {"extraPodSpec": placement}
+    assert "no key can give it its required node affinity" in result.stderr
+
+
+def test_a_key_in_a_shape_of_the_charts_own_is_named_where_it_might_help(chart):
+    chart.define(values={"topologySpreadConstraints": {"enabled": False, "maxSkew": 1}})
+    chart.add_workload("web")
+    said = "a shape of its own for topologySpreadConstraints"
+    assert said in chart.solve(topologySpreadConstraints=[ZONES]).stderr
+    assert said not in chart.solve().stderr

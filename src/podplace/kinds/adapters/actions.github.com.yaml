@@ -12,11 +12,18 @@ spec:
   group: actions.github.com
   kinds: {AutoscalingRunnerSet: spec}
   pods:
-    - {name: runner, template: template, replicas: minRunners, count: {default: 0}}
+    - name: runner
+      template: template
+      labels: &labels
+        actions.github.com/scale-set-name: "{object}"
+        app.kubernetes.io/component: runner
+      replicas: minRunners
+      count: {default: 0}
     - &listener
       name: listener
       when: {listenerTemplate: true}
       template: listenerTemplate
+      labels: {<<: *labels, app.kubernetes.io/component: runner-scale-set-listener}
       alongside: {containers: [{name: listener}]} # The schema wants the field; this patches nothing.
       defaults: {nodeSelector: {kubernetes.io/os: linux}}
       emptyIsSet: [nodeSelector]

@@ -20,11 +20,30 @@ SPREAD: Final = "topologySpreadConstraints"
 
 
 class Goal(NamedTuple):
-    """`derived` are the keys of the spread constraints whose selector the policy left open."""
+    """`derived` are the keys of the spread constraints whose selector the policy left open.
+
+    A workload that `is_one_pod`, such as a chart's test, has nothing to be spread from, so for
+    those constraints another workload's selector is as good as its own.
+    """
 
     own: Object
     wanted: Object
     derived: frozenset[tuple[str, str]] = frozenset()
+    is_one_pod: bool = False
+
+    def without_selectors(self, constraints: Any) -> Any:
+        """The spread constraints, less the selectors that the policy left open."""
+        return [
+            with_value(each, ("labelSelector",), None) if spread_key(each) in self.derived else each
+            for each in constraints
+        ]
+
+    def accepts(self, key: Key, own: Any, other: Any) -> bool:
+        """Whether the key may hold the `other` value in place of the one that this asks for."""
+        are_lists = isinstance(own, list) and isinstance(other, list)
+        if self.is_one_pod and key.field == SPREAD and are_lists:
+            own, other = self.without_selectors(own), self.without_selectors(other)
+        return bool(own == other)
 
 
 class Choice(NamedTuple):
@@ -85,13 +104,14 @@ class Chooser:
                 gained = {(w, key.field) for w in own} & needs
                 if key in settings or len(gained) <= (len(best[2]) if best else 0):
                     continue
-                values = [
-                    self._value(key, self._goals[w], expected[w].spec, each)
+                asked = [
+                    (self._goals[w], self._value(key, self._goals[w], expected[w].spec, each))
                     for w, each in own.items()
                     if served_in_layer.get((w, key.field), each.layer) >= each.layer
                 ]
-                if all(value == values[0] for value in values):
-                    best = key, values[0], gained
+                _, chosen = min(asked, key=lambda each: each[0].is_one_pod)
+                if all(goal.accepts(key, value, chosen) for goal, value in asked):
+                    best = key, chosen, gained
             if not best:
                 return settings, needs
             key, settings[best[0]], gained = best
@@ -102,12 +122,7 @@ class Chooser:
         """What the key must hold for this workload to get what is expected."""
         value, written = field_in(expected, key.field), value_at(self._values, key.path)
         if value and reach.adds_selector:
-            value = [
-                with_value(each, ("labelSelector",), None)
-                if spread_key(each) in goal.derived
-                else each
-                for each in value
-            ]
+            value = goal.without_selectors(value)
         if not key.is_text:
             return less(as_written(value, reach.found, written), reach.fixed)
         value, before = less(value, reach.fixed), less(field_in(goal.own, key.field), reach.fixed)

@@ -21,6 +21,7 @@ _FIELDS_BY_NAME: Final = tuple(
         ("topology_?spread(_?constraints)?", "topologySpreadConstraints"),
     )
 )
+_POD_SPEC_NAME: Final = re.compile(r"pod_?spec$", re.I)
 _SIGNS_OF_A_COMPONENT: Final = frozenset(
     {"image", "podAnnotations", "podLabels", "replicaCount", "replicas", *PLACEMENT_FIELDS}
 )
@@ -61,6 +62,18 @@ class ChartValues:
         plain = [key for key in keys if key and not any(map(field_named, key.path[:-1]))]
         return [*plain, *self._keys_by_component()]
 
+    def misshapen_keys(self) -> list[Key]:
+        """Such as a `topologySpreadConstraints` that is a mapping with `enabled` in it."""
+        return [
+            Key(path, field)
+            for path in self._paths
+            if (field := field_named(path[-1]))
+            and isinstance(value := value_at(self._values, path), dict | list)
+            and value
+            and not isinstance(value, shape_of(field))
+            and not _is_by_component(field, value)
+        ]
+
     def _keys_by_component(self) -> Iterator[Key]:
         """Such as `tolerations.webhook`, where the field comes first and the component second."""
         for path in self._paths:
@@ -92,6 +105,9 @@ class ChartValues:
                 # Some charts lay a `merge` section over the pod template that they make.
                 if name == "template":
                     sources += [at for at in self._paths if at[-2:] == ("podTemplate", "merge")]
+                # Others append a section such as `extraPodSpec` to the pod's spec.
+                if name == "spec" and depth == len(key.path) - 1:
+                    sources += [at for at in self._paths if _POD_SPEC_NAME.search(str(at[-1]))]
                 keys += [
                     key._replace(
                         path=at + key.path[depth:],

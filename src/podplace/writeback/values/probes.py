@@ -95,6 +95,8 @@ class Prober:
                 if not isinstance(found, shape_of(key.field)) or "map[" in repr(found):
                     garbled[key] = None  # Such as Go's spelling of a mapping, where text is due.
                     continue
+                if key.is_guess and rendering.repeats(workload_id, key.field):
+                    continue  # It would hide the chart's own, and strict readers would refuse it.
                 own, rest = self._own(key), _unmarked(found)
                 fixed = less(as_written(rest, rest, own), own)
                 adds_selector = key.field == "topologySpreadConstraints" and any(

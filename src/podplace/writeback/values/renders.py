@@ -55,6 +55,12 @@ class Rendering:
         }
         self.workloads = {key: entry.workload for key, entry in self.entries.items()}
 
+    def repeats(self, workload: WorkloadId, field: str) -> bool:
+        """Whether the workload's spec gives this field twice."""
+        entry = self.entries[workload]
+        path = (*entry.manifest.path, *entry.workload.spec_path, field)
+        return any(each == path for each, _ in entry.manifest.document.duplicate_keys())
+
     def of_chart(self, prefix: FieldPath) -> dict[DocumentId, Document]:
         """The objects of the chart or subchart that has this section of the values."""
         folder = "".join(f"charts/{name}/" for name in prefix).encode() + b"templates/"

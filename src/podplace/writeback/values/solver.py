@@ -175,16 +175,9 @@ class Solver:
 
     def _wrong(self, choice: Choice, after: Rendering) -> Iterator[WorkloadField]:
         for key, expected in choice.expected.items():
-            workload, wanted = after.workloads.get(key), expected.spec
-            actual = workload.spec if workload else {}
-            if workload and (derived := self._goals[key].derived):
-                # Any selector of its own pods will do where the policy gave none.
-                for index, each in enumerate(field_in(wanted, SPREAD) or ()):
-                    own = (e for e in field_in(actual, SPREAD) or () if selects(e, workload.labels))
-                    for other in own if spread_key(each) in derived else ():
-                        if spread_key(other) == spread_key(each):
-                            path = (SPREAD, index, "labelSelector")
-                            wanted = with_value(wanted, path, other["labelSelector"])
+            workload = after.workloads.get(key)
+            actual, labels = (workload.spec, workload.labels) if workload else ({}, {})
+            wanted = _with_rendered_selectors(expected.spec, actual, labels, self._goals[key])
             for field in wrong_fields(actual, wanted):
                 yield key, field
                 own_keys = (k for k in choice.settings if key in self._prober.reach[k])
@@ -228,7 +221,7 @@ class Solver:
             if lost:
                 name, details = str(self._placed[key].workload), self._unused_keys(key, choice)
                 at_first = self._first.workloads.get(key, self._placed[key].workload).spec
-                yield Miss(name, spec != at_first, tuple(lost), tuple(details))
+                yield Miss(name, bool(wrong_fields(spec, at_first)), tuple(lost), tuple(details))
 
     def _unused_keys(self, workload: WorkloadId, choice: Choice) -> Iterator[str]:
         """Why the keys that reach the workload, and would have helped, were not set."""
@@ -247,9 +240,16 @@ class Solver:
 
     def _warnings(self, choice: Choice, after: Rendering, is_short: bool) -> Iterator[str]:
         prober, used = self._prober, {key.path for key in choice.settings}
+        missing = {
+            field
+            for key, (spec, lost) in choice.expected.items()
+            for field in (wrong_fields(spec, self._goals[key].wanted) if lost else ())
+        }
+        odd = [key for key in self._keys.misshapen_keys() if path_in_pod(key.field)[0] in missing]
         for keys, message in (
             (prober.broken, "the chart does not render with a test value in {}"),
             (self._refused, "the chart or its schema refuses the value that {} would need"),
+            (odd, "the chart has a shape of its own for {}, which is left for you to set"),
             (prober.untried, f"{{}} went untried after {MAX_RENDERS} renders"),
         ):
             names = dict.fromkeys(str(k) for k in keys if not k.is_guess and k.path not in used)
@@ -287,7 +287,22 @@ def _goal(placed: Placed, entry: Entry) -> Goal:
     # These come from another component or object, which has a goal of its own.
     for field in entry.component.borrowed if entry.component else ():
         wanted = with_value(wanted, path_in_pod(field), field_in(own, field))
-    return Goal(own, wanted, _derived(placed.outcome))
+    return Goal(own, wanted, _derived(placed.outcome), placed.workload.kind == "Pod")
+
+
+def _with_rendered_selectors(
+    wanted: Object, actual: Object, labels: Mapping[str, str], goal: Goal
+) -> Object:
+    """Where the policy gave no selector for spread, any that picks the workload's pods will do."""
+    usable = {
+        spread_key(each): each.get("labelSelector")
+        for each in field_in(actual, SPREAD) or ()
+        if each and (goal.is_one_pod or selects(each, labels))
+    }
+    for index, each in enumerate(field_in(wanted, SPREAD) or ()):
+        if each and (key := spread_key(each)) in goal.derived and key in usable:
+            wanted = with_value(wanted, (SPREAD, index, "labelSelector"), usable[key])
+    return wanted
 
 
 def _derived(outcome: Outcome) -> frozenset[tuple[str, str]]:

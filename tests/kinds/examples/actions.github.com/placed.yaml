@@ -24,6 +24,15 @@ spec:
                     operator: NotIn
                     values:
                       - spot
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              actions.github.com/scale-set-name: builds
+              app.kubernetes.io/component: runner
+          nodeTaintsPolicy: Honor
   listenerTemplate:
     spec:
       containers:
@@ -45,3 +54,12 @@ spec:
                     operator: NotIn
                     values:
                       - spot
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: topology.kubernetes.io/zone
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              actions.github.com/scale-set-name: builds
+              app.kubernetes.io/component: runner-scale-set-listener
+          nodeTaintsPolicy: Honor
