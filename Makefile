@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup tools demo test lint docs laws fuzz bench index catalog
+.PHONY: setup tools demo test lint docs laws migrations fixes fuzz bench index catalog
 
 setup: .venv/installed
 
@@ -36,10 +36,19 @@ index: setup
 
 catalog: setup
 	$(BIN)/python -m tools.measure_catalog $(CATALOG) $(ARGS)
+
 # The simulator against the real scheduler, on more clusters than `make test` has time for.
 CLUSTERS ?= 200
 laws: tools
 	PODPLACE_CLUSTERS=$(CLUSTERS) $(BIN)/python -m pytest -s tests/cluster/test_simulator_laws.py
+
+MIGRATIONS ?= 100
+migrations: tools
+	PODPLACE_MIGRATIONS=$(MIGRATIONS) $(BIN)/python -m pytest -s tests/cluster/test_plan_against_cluster.py -k the_size
+
+FIXES ?= 50
+fixes: tools
+	PODPLACE_FIXES=$(FIXES) $(BIN)/python -m pytest -s tests/cluster/test_fix_at_random.py
 
 SECONDS ?= 600
 fuzz: setup

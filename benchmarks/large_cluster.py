@@ -62,15 +62,15 @@ def deployment(number: int, pools: int = POOLS, is_placed: bool = False) -> dict
     return objects.workload("Deployment", name, f"team-{number % NAMESPACES}", REPLICAS, **spec)
 
 
-def policies() -> list[dict]:
+def policies(pools: int = POOLS) -> list[dict]:
     """One for each pool."""
     return [
         objects.policy(
             f"pool-{pool}",
-            match={"namespaces": [f"team-{n}" for n in range(pool, NAMESPACES, POOLS)]},
+            match={"namespaces": [f"team-{n}" for n in range(pool, NAMESPACES, pools)]},
             pool=f"dedicated=pool-{pool}",
         )
-        for pool in range(POOLS)
+        for pool in range(pools)
     ]
 
 
@@ -81,16 +81,18 @@ def replica_set(number: int) -> dict:
     return result
 
 
-def running(pods: int, strays: bool = False) -> list[dict]:
+def running(
+    pods: int, strays: bool = False, pools: int = POOLS, pods_per_node: int = PODS_PER_NODE
+) -> list[dict]:
     """Nodes, ReplicaSets and pods. With `strays`, one workload in eleven is in the wrong pool."""
-    count, owners = pods // PODS_PER_NODE, list(map(replica_set, range(pods // REPLICAS)))
+    count, owners = pods // pods_per_node, list(map(replica_set, range(pods // REPLICAS)))
     running_pods = []
     for number, owner in enumerate(owners):
-        pool = (number + (strays and number % 11 == 3)) % POOLS
+        pool = (number + (strays and number % 11 == 3)) % pools
         for n in range(REPLICAS):
-            place = (pool + (number // POOLS * REPLICAS + n) * POOLS) % count
+            place = (pool + (number // pools * REPLICAS + n) * pools) % count
             running_pods.append(_pod(owner, n, pool, f"node-{place}"))
-    return [*map(node, range(count)), *owners, *running_pods]
+    return [*(node(n, pools) for n in range(count)), *owners, *running_pods]
 
 
 def _pod(owner: dict, number: int, pool: int, node_name: str) -> dict:

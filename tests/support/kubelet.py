@@ -4,10 +4,15 @@ import contextlib
 import threading
 import time
 from collections import Counter
+from operator import itemgetter
 
 from tests.support.api import ApiError
 
-_READY = {"status": {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}}
+
+def readiness(status):
+    now = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+    condition = {"type": "Ready", "status": status, "lastTransitionTime": now}
+    return {"status": {"phase": "Running", "conditions": [condition]}}
 
 
 def is_ready(pod):
@@ -16,16 +21,22 @@ def is_ready(pod):
     return has_condition and "deletionTimestamp" not in pod["metadata"]
 
 
+def _count_ready(pods):
+    return Counter(pod["metadata"]["labels"]["app"] for pod in pods if is_ready(pod))
+
+
 class Kubelets:
     """A context manager. `fewest` is the lowest count of ready pods that each app has had.
 
     A pod takes a moment to start, and this thread alone makes pods ready, just after it counts,
-    so no dip can pass unseen.
+    so no dip can pass unseen. A deleted pod takes `linger` seconds to end. `ready_at` and `gone_at`
+    have the time at which each pod, by its name and UID, became ready and was deleted.
     """
 
     def __init__(self, api, namespace):
         self._api, self._namespace = api, namespace
         self.fewest, self.broken_nodes = {}, set()
+        self.linger, self.ready_at, self.gone_at = 0, {}, {}
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._run)
 
@@ -38,8 +49,7 @@ class Kubelets:
         self._thread.join()
 
     def ready(self):
-        pods = self._api.pods(self._namespace)
-        return Counter(pod["metadata"]["labels"]["app"] for pod in pods if is_ready(pod))
+        return _count_ready(self._api.pods(self._namespace))
 
     def start_counting(self):
         self.fewest = dict(self.ready())
@@ -47,14 +57,23 @@ class Kubelets:
     def _run(self):
         seen = {}
         while not self._stopping.wait(0.05):
-            pods, ready = self._api.pods(self._namespace), self.ready()
+            pods = self._api.pods(self._namespace)
+            ready = _count_ready(pods)
             for app, count in list(self.fewest.items()):
                 self.fewest[app] = min(count, ready[app])
             for pod in pods:
                 age = time.monotonic() - seen.setdefault(pod["metadata"]["uid"], time.monotonic())
-                node = pod["spec"].get("nodeName")
+                node, key = pod["spec"].get("nodeName"), itemgetter("name", "uid")(pod["metadata"])
                 with contextlib.suppress(ApiError):
                     if "deletionTimestamp" in pod["metadata"]:
-                        self._api.delete(pod)
+                        since = self.gone_at.setdefault(key, time.monotonic())
+                        if time.monotonic() - since >= self.linger:
+                            self._end(pod)
                     elif node and node not in self.broken_nodes and age > 0.4 and not is_ready(pod):
-                        self._api.patch(pod, _READY, "status")
+                        self._api.patch(pod, readiness("True"), "status")
+                        self.ready_at[key] = time.monotonic()
+
+    def _end(self, pod):
+        """By its UID, since a StatefulSet's next pod has the same name."""
+        options = {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
+        self._api.request("DELETE", self._api.path_of(pod), options)

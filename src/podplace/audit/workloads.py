@@ -40,8 +40,9 @@ class Evaluation:
         in_force: PoliciesInForce,
         namespace: str | None = None,
         on_nodes: Collection[str] | None = None,
+        sees_all_pods: bool = True,
     ) -> None:
-        self.snapshot, self.in_force = snapshot, in_force
+        self.snapshot, self.in_force, self.sees_all_pods = snapshot, in_force, sees_all_pods
         self.namespace, self.on_nodes = namespace, on_nodes
         self.auditor = Auditor(snapshot, in_force)
         self.pods: dict[WorkloadKey, list[AuditedPod]] = {}
@@ -60,6 +61,10 @@ class Evaluation:
             if each.result.verdict in FAILING:
                 self.strays.setdefault(key, []).append(each)
         self.strays = dict(sorted(self.strays.items()))
+
+    def again(self, namespace: str) -> "Evaluation":
+        """Of all pods in one namespace, once the snapshot has been brought up to date there."""
+        return Evaluation(self.snapshot, self.in_force, namespace, None, self.sees_all_pods)
 
     def rules_in_use(self) -> list[Rule]:
         expectations = {each.expectation: None for pods in self.pods.values() for each in pods}
@@ -145,7 +150,7 @@ async def evaluate_cluster(
         if not (on_nodes := {node["metadata"]["name"] for node in selected}):
             raise PodplaceError(f"no node matches --on-nodes {node_selector}")
     snapshot = await read_snapshot(client, namespace, progress)
-    evaluation = Evaluation(snapshot, in_force, namespace, on_nodes)
+    evaluation = Evaluation(snapshot, in_force, namespace, on_nodes, not namespace)
     if not (namespace and evaluation.strays):
         return evaluation
     try:  # Whether strays have room depends on the pods of every namespace.

@@ -1,35 +1,57 @@
 """Ask the API server what a pod's replacement would be, without making it."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+
 from podplace.audit.verdicts import AuditedPod
+from podplace.fix.replicas import CONTROLLERS
 from podplace.fix.results import BlockedError
 from podplace.kube.keys import CONTROLLER_LABELS
-from podplace.kube.pod import MergedFields
+from podplace.kube.pod import MergedFields, Pod
 from podplace.results import Object, join_words
-from podplace.sources.cluster import ApiError, Client, Resource, resources
-
-OWNER_RESOURCES: dict[str, Resource] = {
-    each.kind: each
-    for each in (resources.REPLICA_SETS, resources.STATEFUL_SETS, resources.REPLICATION_CONTROLLERS)
-}
+from podplace.simulator.snapshot import Snapshot
+from podplace.sources.cluster import ApiError, Client, resources
 
 
-async def read_owner(client: Client, audited: AuditedPod) -> Object:
-    """Whole, and as it is now."""
-    reference = audited.pod.owner
+class Replacement(NamedTuple):
+    """With all that admission adds, such as another webhook's sidecar and its requests.
+
+    A restart makes a new ReplicaSet, whose pods a spread by revision counts apart from the old.
+    """
+
+    evicted: Pod
+    restarted: Pod
+
+    def of(self, pod: Pod, is_restarted: bool = False) -> Pod:
+        made = self.restarted if is_restarted else self.evicted
+        return replace(made, name=pod.name, only_node=made.node, node="", created="")
+
+
+async def dry_run_replacements(
+    client: Client, snapshot: Snapshot, strays: Sequence[AuditedPod]
+) -> list[Replacement]:
+    """Raises `BlockedError` unless admission would give each its placement."""
+    known: dict[object, Replacement] = {}
+    replacements = []
+    for each in strays:  # A StatefulSet's pods differ in their labels and claims.
+        key = each.pod.owner, *sorted(each.pod.labels.items())
+        known[key] = known.get(key) or await _dry_run(client, snapshot, each)
+        replacements.append(known[key])
+    return replacements
+
+
+async def _dry_run(client: Client, snapshot: Snapshot, audited: AuditedPod) -> Replacement:
+    pod, reference = audited.pod, audited.pod.owner
     assert reference
-    owner = await client.find(
-        OWNER_RESOURCES[reference.kind], reference.name, audited.pod.namespace
-    )
+    owner = await client.find(CONTROLLERS[reference.kind], reference.name, pod.namespace)
     if not owner or owner["metadata"]["uid"] != reference.uid:
         raise BlockedError(f"its {reference.kind} is gone")
-    return owner
-
-
-async def require_placement(client: Client, audited: AuditedPod) -> None:
-    """Raises `BlockedError` unless admission would give the replacement its placement."""
-    pod = _replacement(audited, await read_owner(client, audited))
     try:
-        admitted = await client.create(resources.PODS, pod, dryRun="All")
+        asked = _pod_from_template(audited, owner)
+        admitted = await client.create(resources.PODS, asked, dryRun="All")
     except ApiError as error:
         raise BlockedError(f"a dry run of its replacement failed: {error.detail}") from None
     if lacking := audited.expectation.lacking_in(MergedFields(admitted["spec"])):
@@ -37,9 +59,15 @@ async def require_placement(client: Client, audited: AuditedPod) -> None:
             f"its replacement would lack {join_words(lacking)}: admission does not apply the "
             "policy. Is the policy in the cluster, and is the webhook running?"
         )
+    text = renewed = msgspec.json.encode(admitted)
+    if revision := pod.labels.get("pod-template-hash"):
+        renewed = text.replace(f'{revision}"'.encode(), f'{revision}0"'.encode())
+    evicted, restarted = map(snapshot.reader.pod, (text, renewed))
+    assert evicted and restarted
+    return Replacement(evicted, restarted)
 
 
-def _replacement(audited: AuditedPod, owner: Object) -> Object:
+def _pod_from_template(audited: AuditedPod, owner: Object) -> Object:
     pod, template = audited.pod, owner["spec"]["template"]
     metadata, spec = template.get("metadata") or {}, dict(template["spec"])
     if claims := owner["spec"].get("volumeClaimTemplates"):

@@ -1,139 +1,166 @@
 """Choose how to move each workload's strays, or say why they stay."""
 
-from collections.abc import Iterator
-from typing import Final, NamedTuple
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from podplace.audit.replacements import Replacements
-from podplace.audit.results import PodVerdict
 from podplace.audit.verdicts import AuditedPod
 from podplace.audit.workloads import Evaluation, WorkloadKey
-from podplace.fix.dry_runs import require_placement
+from podplace.fix import hazards
+from podplace.fix.dry_runs import Replacement, dry_run_replacements
 from podplace.fix.restarts import why_not_restart
-from podplace.fix.results import BlockedError, Method, Move
+from podplace.fix.results import Allowances, BlockedError, Method, Move
+from podplace.fix.room import Landing, take_room, why_no_room
 from podplace.kinds.controllers import ONE_BY_ONE, Controller
-from podplace.kube.limits import Budget
 from podplace.kube.owners import Identity
-from podplace.kube.pod import Owner
-from podplace.results import Object, count_of, join_words
+from podplace.kube.pod import Owner, Pod
+from podplace.results import join_words, name_some
 from podplace.simulator.cluster import Cluster
-from podplace.simulator.filters.placement import fit_placement
-from podplace.simulator.rollouts import Change, Simulation
+from podplace.simulator.deploys import in_order_of_deletion
+from podplace.simulator.rollouts import Change
 from podplace.sources.cluster import Client
-
-_LEFT_KINDS: Final = {
-    "DaemonSet": "a DaemonSet's pods follow its template: `kubectl rollout restart` it",
-    "Job": "a running Job would lose its work",
-}
 
 
 class Step(NamedTuple):
+    """`pods` are the strays in the order in which they go, and `landing` is where they fit."""
+
     move: Move
-    strays: list[AuditedPod]
+    pods: Sequence[Pod] = ()
+    landing: Landing = Landing()
+
+
+class _Candidate(NamedTuple):
+    """A workload that can move if there is room. `siblings` are all its pods, strays or not."""
+
+    key: WorkloadKey
+    pods: list[Pod]
+    siblings: list[Pod]
+    owner: Owner
+    replacements: list[Replacement]
+    warnings: tuple[str, ...]
 
 
 class Planner:
-    """Each move is planned in the cluster that the ones before it leave."""
+    """With `on_nodes`, the pods on other nodes must stay."""
 
-    def __init__(self, client: Client, evaluation: Evaluation, allow_downtime: bool) -> None:
-        self._client, self._evaluation, self._allow_downtime = client, evaluation, allow_downtime
-        self._snapshot, self._replacements = evaluation.snapshot, Replacements(evaluation.auditor)
-        self._agents = evaluation.audit.missing_agents
+    def __init__(
+        self,
+        client: Client,
+        evaluation: Evaluation,
+        allowed: Allowances,
+        on_nodes: Collection[str] | None,
+    ) -> None:
+        self._client, self._evaluation, self._snapshot = client, evaluation, evaluation.snapshot
+        self._allowed, self._on_nodes = allowed, on_nodes
         self._cluster = Cluster(self._snapshot)
 
-    async def plan(self) -> list[Step]:
+    async def plan(
+        self, strays: Mapping[WorkloadKey, list[AuditedPod]], may_restart: bool = True
+    ) -> list[Step]:
+        """Each move is planned in the cluster that those before it leave. Those left come last."""
+        waiting, steps, reasons = list[_Candidate](), list[Step](), dict[WorkloadKey, str]()
+        for key, own in strays.items():
+            try:
+                waiting.append(await self._candidate(key, own))
+            except BlockedError as error:
+                reasons[key] = str(error)
         with self._cluster.fork():
-            return [await self._step(*each) for each in self._evaluation.strays.items()]
+            while waiting:  # A later move may make room for one that had none.
+                planned, waiting, count = waiting, [], len(steps)
+                for candidate in planned:
+                    try:
+                        steps.append(self._step(candidate, may_restart))
+                        reasons.pop(candidate.key, None)
+                    except BlockedError as error:
+                        reasons[candidate.key] = str(error)
+                        waiting.append(candidate)
+                if len(steps) == count:
+                    break
+        return steps + [
+            left(key, own, reasons[key]) for key, own in strays.items() if key in reasons
+        ]
 
-    async def _step(self, key: WorkloadKey, strays: list[AuditedPod]) -> Step:
+    async def _candidate(self, key: WorkloadKey, strays: list[AuditedPod]) -> _Candidate:
         namespace, kind, name = key
-        move = Move(kind, namespace, name, [each.pod.name for each in strays], Method.LEAVE)
-        try:
-            owners = list(map(_movable_owner, strays))
-            await require_placement(self._client, strays[0])
-            return Step(self._choose(move, strays, owners[0]), strays)
-        except BlockedError as error:
-            return Step(replace(move, reason=str(error)), strays)
+        owner, *_ = map(hazards.movable_owner, strays)
+        strays = sorted(strays, key=lambda each: (each.pod.is_ready, hazards.ordinal_of(each.pod)))
+        pods = [each.pod for each in strays]
+        own = self._snapshot.pods_of(namespace, Identity(kind, name))
+        siblings = [pod for pod in own if not pod.is_terminating]
+        warnings = tuple(hazards.revision_warnings(owner, pods))
+        warnings += tuple(hazards.losses_of(self._cluster, pods, self._allowed))
+        for pod in pods:
+            hazards.require_free_claims(self._cluster, pod)
+        unready = [pod.name for pod in siblings if not pod.is_ready and pod not in set(pods)]
+        if unready and any(pod.is_ready for pod in pods):
+            raise BlockedError(f"it has no replica to spare until {name_some(unready)} is ready")
+        replacements = await dry_run_replacements(self._client, self._snapshot, strays)
+        return _Candidate(key, pods, siblings, owner, replacements, warnings)
 
-    def _choose(self, move: Move, strays: list[AuditedPod], owner: Owner) -> Move:
-        budgets, why_evict = self._snapshot.budgets_of(strays[0].pod), None
-        own = self._snapshot.pods_of(move.namespace, Identity(move.kind, move.name))
-        if deployment := self._snapshot.owner_of(move.namespace, owner.parent):
-            obj, on_nodes = deployment.load(), self._evaluation.on_nodes
-            why_evict = why_not_restart(self._cluster, obj, strays, budgets)
-            if on_nodes is not None and any(pod.node not in on_nodes for pod in own):
-                why_evict = why_evict or "a restart would also move its pods on other nodes"
-            strategy = Controller.of("Deployment", obj["spec"]).strategy(len(own))
-            change = self._replacements.moving(list(self._evaluation.auditor.audit(own)))
-            change = change._replace(strategy=strategy)
-            if not why_evict and not self._obstacles(change):
-                return replace(move, method=Method.RESTART, warnings=self._take_room(change))
-            why_evict = why_evict or "it has no room to surge"
-        change = self._replacements.moving(strays)._replace(strategy=ONE_BY_ONE)
-        if obstacles := self._obstacles(change):
-            raise BlockedError(f"a replacement would have no node: {'; '.join(obstacles)}")
-        try:
-            warnings = tuple(self._downtime(strays, sum(pod.is_ready for pod in own), budgets))
-        except BlockedError as error:
-            raise BlockedError(f"{why_evict}, and {error}" if why_evict else str(error)) from None
-        warnings += _waiting_update(owner.load(), strays) + self._take_room(change)
-        return replace(move, method=Method.EVICT, reason=why_evict, warnings=warnings)
+    def _step(self, candidate: _Candidate, may_restart: bool) -> Step:
+        (namespace, kind, name), pods = candidate.key, candidate.pods
+        move = Move(kind, namespace, name, [pod.name for pod in pods], Method.RESTART)
+        move.warnings = candidate.warnings
+        if deployment := self._snapshot.owner_of(namespace, candidate.owner.parent):
+            change = _restarting(candidate, deployment)
+            move.reason = why_not_restart(self._snapshot, deployment.load(), pods) or (
+                self._why_not_replace_all(candidate, change) if may_restart else "it was so planned"
+            )
+            if others := len(candidate.siblings) - len(pods):
+                also = f"it also replaces {others:,} of its pods that sit right"
+                move.warnings += () if move.reason else (also,)
+        if not deployment or move.reason:
+            new = [each.of(pod) for each, pod in zip(candidate.replacements, pods, strict=True)]
+            change, move.method = Change(new, pods, strategy=ONE_BY_ONE), Method.EVICT
+            if obstacle := self._why_no_room(change):
+                raise BlockedError(obstacle)
+            try:
+                move.warnings += tuple(self._downtime(candidate))
+            except BlockedError as error:
+                raise BlockedError(", and ".join(filter(None, (move.reason, str(error))))) from None
+        landing = take_room(self._cluster, change)
+        move.warnings += tuple(f"it has to wait for a new node of {n}" for n in landing.growing)
+        return Step(move, pods, landing)
 
-    def _obstacles(self, change: Change) -> list[str]:
-        with self._cluster.fork():
-            [rollout] = Simulation(self._cluster).run([change])
-            return rollout.reasons() if rollout.homeless() else []
+    def _why_not_replace_all(self, candidate: _Candidate, change: Change) -> str | None:
+        siblings, on_nodes = candidate.siblings, self._on_nodes
+        if on_nodes is not None and any(pod.node not in on_nodes for pod in siblings):
+            return "a restart would also move its pods on other nodes"
+        if not self._allowed.do_not_disrupt:
+            for pod in (each for each in siblings if each.keep_mark):
+                return f"a restart would also replace {pod.name}, which is marked {pod.keep_mark}"
+        obstacle = self._why_no_room(change)
+        return obstacle and f"in a restart {obstacle}"
 
-    def _take_room(self, change: Change) -> tuple[str, ...]:
-        """Returns the warnings about where its pods may land."""
-        Simulation(self._cluster).run([change])
-        nodes = self._cluster.nodes
-        possible = fit_placement(nodes, change.new[0].spec).nodes
-        return tuple(
-            f"DaemonSet {agent.namespace}/{agent.name} has no pod on "
-            f"{count_of(bare.bit_count(), 'node')} where it may land"
-            for agent in self._agents
-            if (bare := possible & nodes.named(agent.nodes))
-        )
+    def _why_no_room(self, change: Change) -> str | None:
+        spec = change.new[0].spec
+        could_harm = change.strategy.unavailable or (spec.priority > 0 and spec.may_preempt)
+        if could_harm and not self._evaluation.sees_all_pods:
+            return "a replacement might find no room, and you may not list all pods to see"
+        return why_no_room(self._cluster, change)
 
-    def _downtime(
-        self, strays: list[AuditedPod], ready: int, budgets: list[Budget]
-    ) -> Iterator[str]:
+    def _downtime(self, candidate: _Candidate) -> Iterator[str]:
         """What evicting would cost. Raises `BlockedError` if that is not allowed."""
-        if not any(each.pod.is_ready for each in strays):
+        if not (ready := [pod for pod in candidate.pods if pod.is_ready]):
             return
-        if len(budgets) > 1:
-            names = join_words(list(map(str, budgets)))
-            raise BlockedError(f"Kubernetes evicts no pod that has several budgets: {names}")
-        if budgets and self._snapshot.spare_pods(strays[0].pod.namespace, budgets[0], True) <= 0:
-            raise BlockedError(f"{budgets[0]} allows no eviction")
-        if ready == 1:
-            if not self._allow_downtime:
+        for pod in ready:
+            if len(budgets := self._snapshot.budgets_of(pod)) > 1:
+                names = join_words(list(map(str, budgets)))
+                raise BlockedError(f"Kubernetes evicts no pod that has several budgets: {names}")
+        for budget in dict.fromkeys(b for pod in ready for b in self._snapshot.budgets_of(pod)):
+            if self._snapshot.spare_pods(ready[0].namespace, budget, if_all_ready=True) <= 0:
+                raise BlockedError(f"{budget} allows no eviction")
+        if len(candidate.siblings) == 1:  # The unready strays go first, and come back ready.
+            if not self._allowed.downtime:
                 raise BlockedError("evicting its last ready replica needs --allow-downtime")
             yield "it will be down until its replacement is ready"
 
 
-def _movable_owner(audited: AuditedPod) -> Owner:
-    reference = audited.pod.owner
-    if audited.pod.is_mirror:
-        raise BlockedError("a mirror pod is placed by the file on its node")
-    if not reference:
-        raise BlockedError("nothing would replace a bare pod")
-    if reference.kind in _LEFT_KINDS:
-        raise BlockedError(_LEFT_KINDS[reference.kind])
-    if not audited.owner:
-        raise BlockedError(f"it is not known whether its {reference.kind} would replace it")
-    if audited.result and audited.result.verdict is PodVerdict.REFUSED:
-        raise BlockedError(audited.result.reasons[0])
-    return audited.owner
+def _restarting(candidate: _Candidate, deployment: Owner) -> Change:
+    old, replacement = in_order_of_deletion(candidate.siblings), candidate.replacements[0]
+    strategy = Controller.of("Deployment", deployment.load()["spec"]).strategy(len(old))
+    return Change([replacement.of(pod, is_restarted=True) for pod in old], old, strategy=strategy)
 
 
-def _waiting_update(owner: Object, strays: list[AuditedPod]) -> tuple[str, ...]:
-    """A StatefulSet that updates `OnDelete` makes each replacement from its newest template."""
-    if (owner["spec"].get("updateStrategy") or {}).get("type") != "OnDelete":
-        return ()
-    newest = (owner.get("status") or {}).get("updateRevision")
-    if all(each.pod.labels.get("controller-revision-hash") == newest for each in strays):
-        return ()
-    return ("its replacements will also take the template change that is waiting for a deletion",)
+def left(key: WorkloadKey, strays: Sequence[AuditedPod], reason: str) -> Step:
+    namespace, kind, name = key
+    return Step(Move(kind, namespace, name, [s.pod.name for s in strays], Method.LEAVE, reason))

@@ -1,10 +1,21 @@
-"""What `--fix` does with each workload. The names of fields are those of `-o json`."""
+"""What `--fix` does with each workload. The names of a move's fields are those of `-o json`."""
 
 from enum import StrEnum
+from typing import Final, NamedTuple
 
 from msgspec import Struct
 
 from podplace.results import PodplaceError
+
+MOVED: Final = "moved"
+
+
+class Allowances(NamedTuple):
+    """The harms that the user has accepted, each with a flag."""
+
+    downtime: bool = False
+    data_loss: bool = False
+    do_not_disrupt: bool = False
 
 
 class Method(StrEnum):

@@ -165,6 +165,7 @@ class _Planning:
             bindings={str(pod): node for pod, node, _ in run.simulation.bindings},
             pools=fills,
             new_nodes=new_nodes,
+            survive=question.survive,
             survives={value: loss.is_survived for value, loss in losses.items()},
             losses=losses,
             size={sizing.pool: sizing.nodes} if sizing else {},

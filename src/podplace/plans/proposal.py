@@ -113,7 +113,17 @@ class Proposal:
             changes = [piece for each in changes for piece in _pod_by_pod(each)]
             random.Random(variation.seed).shuffle(changes)
         simulation = Simulation(self.cluster)
-        return Run(simulation, simulation.run(changes), evicted, lost)
+        rollouts = simulation.run(changes)
+        return Run(simulation, rollouts + self._of_victims(simulation, changes), evicted, lost)
+
+    def _of_victims(self, simulation: Simulation, changes: list[Change]) -> list[Rollout]:
+        """A preempted pod that is made again has moved, or is Pending, like any other."""
+        victims = {pod: None for binding in simulation.bindings for pod in binding.victims}
+        for change in changes if victims else ():
+            for pod in (*change.new, *change.kept):
+                victims.pop(pod, None)
+        cluster = self.cluster
+        return [Rollout(cluster, Change(kept=[p])) for p in victims if p not in cluster.deleted]
 
     def _after_the_drain(self, change: Change) -> Change:
         """A DaemonSet wants no pod on a node that went. Old pods that went are replaced first."""

@@ -2,6 +2,13 @@
 
 from msgspec import Struct
 
+from podplace.kube.keys import HOSTNAME_LABEL
+
+
+def noun_for(label: str) -> str:
+    """What each value of a node label stands for: `zone` for `topology.kubernetes.io/zone`."""
+    return "node" if label == HOSTNAME_LABEL else label.rpartition("/")[2]
+
 
 class _Result(Struct, frozen=True, rename="camel"):
     pass
@@ -100,7 +107,7 @@ class Plan(_Result, frozen=True):
 
     `bindings` has the node of each pod that is scheduled, and `new_nodes` what autoscalers would
     add. `size` and `sizing` answer the question of size, and `shortfalls` are worked out unasked,
-    for the pools in which pods would be Pending.
+    for the pools in which pods would be Pending. `survive` is the label whose values are lost.
     """
 
     ok: bool
@@ -111,6 +118,7 @@ class Plan(_Result, frozen=True):
     bindings: dict[str, str]
     pools: list[PoolChange]
     new_nodes: dict[str, int]
+    survive: str | None
     survives: dict[str, bool]
     losses: dict[str, Loss]
     size: dict[str, int | None]

@@ -14,7 +14,7 @@ from podplace.kube.resources import Resources, add_to
 from podplace.kube.terms import Term, term_matches
 from podplace.plans.nodes import across_zones, in_order_of_keeping, models_of
 from podplace.plans.proposal import Proposal, Run, Variation
-from podplace.plans.results import AffectedPods, Sizing
+from podplace.plans.results import AffectedPods, Sizing, noun_for
 from podplace.results import count_of
 from podplace.simulator.cycle import cycle_for
 from podplace.simulator.filters.placement import fit_placement
@@ -29,7 +29,7 @@ _MOST_ORDERS: Final = 10
 
 
 class _Shortage(NamedTuple):
-    """Pods that have no node, or preempt, at some size. `loss` is the value that was lost."""
+    """Pods that have no node, or preempt, at some size. `loss` is what was lost, like `zone a`."""
 
     workload: WorkloadKey
     pods: int
@@ -170,8 +170,9 @@ class Sizer:
         helped = self._helped_by_a_node(
             [pod for pod, *_, is_made in firsts.values() if is_made], loss
         )
+        lost = None if loss is None else f"{noun_for(self._survive or '')} {loss}"
         return [
-            _Shortage(key, counts[key], cause, reasons, loss, pod in helped)
+            _Shortage(key, counts[key], cause, reasons, lost, pod in helped)
             for key, (pod, cause, reasons, _) in firsts.items()
         ]
 
@@ -266,5 +267,6 @@ def _as_affected(shortage: _Shortage) -> AffectedPods:
 
 
 def _describe(shortage: _Shortage, size: int) -> str:
-    affected = _as_affected(shortage)
-    return f"with {count_of(size, 'node')}, {affected} is short: {'; '.join(affected.reasons[:1])}"
+    when = count_of(size, "node") + (f" and {shortage.loss} lost" if shortage.loss else "")
+    reason = "; ".join(shortage.reasons[:1])
+    return f"with {when}, {_as_affected(shortage)} is short: {reason}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple
 
-from podplace.plans.results import AffectedPods, Blocker, Loss, Plan, PoolChange, Sizing
+from podplace.plans.results import AffectedPods, Blocker, Loss, Plan, PoolChange, Sizing, noun_for
 from podplace.report.matrix import render_page, table, wrapped
 from podplace.results import count_of, join_words, name_some
 
@@ -44,18 +44,24 @@ def _answer(plan: Plan) -> Iterator[str]:
     faults += (
         [f"{count_of(counts.preempted, 'pod')} would be preempted"] if counts.preempted else []
     )
-    if plan.blockers:
-        faults.append(f"{count_of(len(plan.blockers), 'blocker')} would be in the way")
-    faults += [f"the loss of {name_some(failed, 'or')} would not be survived"] if failed else []
+    faults += [f"the loss of {_domains(plan, failed)} would not be survived"] if failed else []
+    blocked = f"{count_of(len(plan.blockers), 'blocker')} would be in the way"
     answer = join_words(faults) if faults else "every pod would have a node"
-    answer += ", whichever one is lost" if plan.survives and not faults else ""
+    if plan.survive and not faults:
+        answer += f", whichever {noun_for(plan.survive)} is lost"
     sizings = [plan.sizing] if plan.sizing else plan.shortfalls
     needs = f": {join_words(map(_need, sizings))}" if sizings else ""
-    yield f"{answer[0].upper()}{answer[1:]}{needs}."
+    but = f", but {blocked}" if plan.blockers and not faults else ""
+    yield f"{answer[0].upper()}{answer[1:]}{but}{needs}."
     facts = [f"{counts.moved:,} of {count_of(counts.pods, 'pod')} would move"]
+    facts += [blocked] if plan.blockers and faults else []
     facts += [f"the manifests would make {counts.created:,}"] if counts.created else []
     facts += (f"{name} would add {count_of(n, 'node')}" for name, n in plan.new_nodes.items())
     yield f"{join_words(facts)}."
+
+
+def _domains(plan: Plan, values: Sequence[str]) -> str:
+    return f"{noun_for(plan.survive or '')} {name_some(values, 'or')}"
 
 
 def _need(sizing: Sizing) -> str:
@@ -93,7 +99,7 @@ def _sections(plan: Plan) -> dict[str, list[Item]]:
     sections = {
         "Pending": list(map(_affected, plan.pending)),
         "Preempted": list(map(_affected, plan.preempted)),
-        "Losses": _losses(plan.losses),
+        "Losses": _losses(plan),
         "Size": list(_sizing(plan.sizing)) if plan.sizing else [],
         "Blockers": _blockers(plan.blockers),
         "Warnings": list(map(Item, plan.warnings)),
@@ -107,21 +113,22 @@ def _affected(pods: AffectedPods) -> Item:
     return Item(f"{pods}: {count_of(pods.count, 'pod')}{already}", pods.reasons)
 
 
-def _losses(losses: dict[str, Loss]) -> list[Item]:
-    items, survived = [], list[str]()
-    for value, loss in losses.items():
-        parts = {"Pending": loss.pending, "preempted": loss.preempted, "gone for good": loss.lost}
-        counts = [f"{count_of(sum(p.count for p in o), 'pod')} {k}" for k, o in parts.items() if o]
-        counts += (f"{name} adds {count_of(n, 'node')}" for name, n in loss.new_nodes.items())
-        every = [pods for own in parts.values() for pods in own]
-        details = [f"{pods}: {'; '.join(pods.reasons[:1])}" for pods in every[:3]]
-        details += [f"and {count_of(len(every) - 3, 'other workload')}"] if every[3:] else []
-        if counts:
-            items.append(Item(f"without {value}: {join_words(counts)}", details))
-        else:
-            survived.append(value)
-    fine = [Item(f"without {name_some(survived, 'or')}: every pod has a node")] if survived else []
-    return items + fine
+def _losses(plan: Plan) -> list[Item]:
+    """Those that would do the same are said once, and the harmless ones last."""
+    alike: dict[Item, list[str]] = {}
+    for value, loss in sorted(plan.losses.items(), key=lambda each: each[1].is_survived):
+        alike.setdefault(_effect(loss), []).append(value)
+    return [Item(f"without {_domains(plan, v)}: {e.title}", e.details) for e, v in alike.items()]
+
+
+def _effect(loss: Loss) -> Item:
+    parts = {"Pending": loss.pending, "preempted": loss.preempted, "gone for good": loss.lost}
+    counts = [f"{count_of(sum(p.count for p in o), 'pod')} {k}" for k, o in parts.items() if o]
+    counts += (f"{name} adds {count_of(n, 'node')}" for name, n in loss.new_nodes.items())
+    every = [pods for own in parts.values() for pods in own]
+    details = [f"{pods}: {'; '.join(pods.reasons[:1])}" for pods in every[:3]]
+    details += [f"and {count_of(len(every) - 3, 'other workload')}"] if every[3:] else []
+    return Item(join_words(counts) if counts else "every pod has a node", tuple(details))
 
 
 def _sizing(sizing: Sizing) -> Iterator[Item]:

@@ -198,6 +198,31 @@ class Snapshot:
                 if unread := [field for field in _EKSCTL_UNREAD if obj.get(field)]:
                     self.unchecked.append(f"the {join_words(unread)} of ClusterConfig {name}")
 
+    def forget(self, kind: str, namespace: str) -> None:
+        """Drop a namespace's objects of one kind, so that they can be added as they are now."""
+        if kind == "Pod":
+            self.pods = {key: pod for key, pod in self.pods.items() if key[0] != namespace}
+        elif kind == "PersistentVolumeClaim":
+            self.claims = {key: each for key, each in self.claims.items() if key[0] != namespace}
+        elif kind in OWNER_KINDS:
+            self.owners = {k: each for k, each in self.owners.items() if k[:2] != (namespace, kind)}
+        elif kind == "PodDisruptionBudget":
+            self.budgets.pop(namespace, None)
+        elif kind == "ResourceQuota":
+            self.quotas.pop(namespace, None)
+        self._forget_answers()
+
+    def forget_nodes(self, names: Collection[str], with_pods: bool) -> None:
+        self._nodes = {name: node for name, node in self._nodes.items() if name not in names}
+        if with_pods:
+            self.pods = {key: pod for key, pod in self.pods.items() if pod.node not in names}
+        self._forget_answers()
+
+    def _forget_answers(self) -> None:
+        for name, member in vars(Snapshot).items():
+            if isinstance(member, cached_property):
+                vars(self).pop(name, None)
+
     @property
     def is_empty(self) -> bool:
         return not self._nodes and not self._groups

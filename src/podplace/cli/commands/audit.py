@@ -16,7 +16,8 @@ from podplace.cli.console import (
 )
 from podplace.cli.options import ClusterOptions, PolicyOptions, cluster_options, policy_options
 from podplace.fix.fixer import Fixer
-from podplace.fix.results import Method, Move
+from podplace.fix.lease import Lease
+from podplace.fix.results import MOVED, Allowances, Method, Move
 from podplace.report.audit import audit_json, audit_lines, audit_page, plan_lines
 from podplace.results import PodplaceError, count_of
 from podplace.sources.cluster import Client
@@ -43,6 +44,21 @@ def _seconds(_: click.Context, __: click.Parameter, text: str) -> int:
 @click.option("--dry-run", is_flag=True, help="With --fix: print the plan and move nothing.")
 @click.option("--allow-downtime", is_flag=True, help="With --fix: evict even a last ready replica.")
 @click.option(
+    "--allow-data-loss", is_flag=True, help="With --fix: move even pods with data in a hostPath."
+)
+@click.option(
+    "--allow-do-not-disrupt",
+    is_flag=True,
+    help="With --fix: move even pods that are marked do-not-disrupt or not safe to evict.",
+)
+@click.option(
+    "--lease-namespace",
+    default="default",
+    show_default=True,
+    metavar="NAME",
+    help="With --fix: where the Lease is that lets one run go at a time.",
+)
+@click.option(
     "--timeout",
     default="5m",
     show_default=True,
@@ -60,6 +76,9 @@ def command(
     yes: bool,
     dry_run: bool,
     allow_downtime: bool,
+    allow_data_loss: bool,
+    allow_do_not_disrupt: bool,
+    lease_namespace: str,
     timeout: int,
 ) -> None:
     """Judge the running pods by the policy, and move the strays.
@@ -74,25 +93,26 @@ def command(
       podplace audit -n shop --fix
       podplace audit -A --fix --yes --on-nodes pool=old --timeout 10m
     """
-    if not fix and (yes or dry_run or allow_downtime):
-        raise click.UsageError("--yes, --dry-run and --allow-downtime need --fix")
+    allowed = Allowances(allow_downtime, allow_data_loss, allow_do_not_disrupt)
+    if not fix and (yes or dry_run or any(allowed)):
+        raise click.UsageError("--yes, --dry-run and the --allow flags need --fix")
     given = policy.load_if_given(cluster.namespace)
 
-    async def run(client: Client) -> tuple[Evaluation, list[Move] | None]:
-        look = functools.partial(evaluate_cluster, client, cluster.scope(client), given, on_nodes)
+    async def look(client: Client) -> Evaluation:
         with progress_bar("reading pods") as progress:
-            evaluation = await look(progress)
-        if not fix:
-            return evaluation, None
-        fixer = Fixer(client, evaluation, timeout, allow_downtime)
-        moves = await fixer.plan()
+            return await evaluate_cluster(client, cluster.scope(client), given, on_nodes, progress)
+
+    def agrees(moves: list[Move]) -> bool:
         lines = [*plan_lines(moves, terminal_width()), ""]
         write_lines(lines) if output == "table" else tell(*lines)
         count = sum(move.method is not Method.LEAVE for move in moves)
-        if not count or dry_run or not (yes or _agrees(count)):
-            return evaluation, moves
-        await fixer.carry_out(moves, tell)
-        return await look(), moves
+        return bool(count) and not dry_run and (yes or _agrees(count))
+
+    async def run(client: Client) -> tuple[Evaluation, list[Move] | None]:
+        if not fix:
+            return await look(client), None
+        fixer = Fixer(client, Lease(client, lease_namespace), timeout, allowed, tell)
+        return await fixer.run(functools.partial(look, client), agrees, dry_run)
 
     evaluation, moves = cluster.run(run)
     if output == "json":
@@ -103,7 +123,7 @@ def command(
         write_lines(audit_lines(evaluation, terminal_width()))
     warnings = (*evaluation.audit.problems, *evaluation.in_force.warnings)
     tell(*(f"warning: {warning}" for warning in warnings))
-    if evaluation.audit.fails(strict):
+    if evaluation.audit.fails(strict) or any(m.result not in (None, MOVED) for m in moves or ()):
         sys.exit(FOUND_SOMETHING)
 
 

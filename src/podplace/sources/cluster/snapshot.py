@@ -1,6 +1,6 @@
 """A live cluster as a snapshot, a page at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from http import HTTPStatus
 from typing import Final
 
@@ -15,6 +15,16 @@ UNFINISHED: Final = "status.phase!=Succeeded,status.phase!=Failed"
 """A field selector for the pods that hold a place on a node, or want one."""
 
 _NEEDED: Final = ("Pod", "Node")
+_CHANGING: Final = (
+    resources.PODS,
+    resources.REPLICA_SETS,
+    resources.DEPLOYMENTS,
+    resources.STATEFUL_SETS,
+    resources.REPLICATION_CONTROLLERS,
+    resources.DISRUPTION_BUDGETS,
+    resources.CLAIMS,
+    resources.QUOTAS,
+)
 
 
 async def read_snapshot(
@@ -47,16 +57,39 @@ async def read_snapshot(
     return snapshot
 
 
+async def read_namespace_again(client: Client, snapshot: Snapshot, namespace: str) -> None:
+    """Its pods and what bears on moving them, and the nodes that have come since with those."""
+    for resource in (each for each in _CHANGING if each.kind in snapshot.listed):
+        snapshot.forget(resource.kind, namespace)
+        await _read(client, snapshot, resource, namespace)
+    unknown = {pod.node for pod in snapshot.pods_on_unknown_nodes() if pod.namespace == namespace}
+    await read_nodes_again(client, snapshot, unknown, with_pods=False)
+
+
+async def read_nodes_again(
+    client: Client, snapshot: Snapshot, names: Collection[str], with_pods: bool
+) -> None:
+    if names:
+        snapshot.forget_nodes(names, with_pods)
+    for name in names:
+        for resource in (resources.NODES, resources.CSI_NODES):
+            if resource.kind in snapshot.listed:
+                await _read(client, snapshot, resource, selector=f"metadata.name={name}")
+        if with_pods:
+            await _read(client, snapshot, resources.PODS, selector=f"spec.nodeName={name}")
+
+
 async def _read(
     client: Client,
     snapshot: Snapshot,
     resource: Resource,
-    namespace: str | None,
-    progress: Callable[[int, int | None], None] | None,
+    namespace: str | None = None,
+    progress: Callable[[int, int | None], None] | None = None,
+    selector: str = "",
 ) -> None:
     # With a selector the API server does not say how many remain, so that is asked apart.
     total, read = await client.count(resource, namespace) if progress else None, 0
-    selector = UNFINISHED if resource == resources.PODS else None
+    selector = ",".join(filter(None, (selector, UNFINISHED * (resource == resources.PODS))))
     async for page in client.pages(resource, namespace, fieldSelector=selector):
         for text in page.items or ():
             try:

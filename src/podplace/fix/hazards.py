@@ -1,0 +1,99 @@
+"""What makes it unsafe to delete a workload's strays, wherever their replacements might land."""
+
+from collections.abc import Iterator, Sequence
+from typing import Final
+
+from podplace.audit.results import PodVerdict
+from podplace.audit.verdicts import AuditedPod
+from podplace.fix.results import Allowances, BlockedError
+from podplace.kinds.controllers import Controller
+from podplace.kube.pod import Owner, Pod
+from podplace.results import Object, join_words, name_some
+from podplace.simulator.cluster import Cluster
+from podplace.simulator.filters import volumes
+
+_LEFT_KINDS: Final = {
+    "DaemonSet": "a DaemonSet's pods follow its template: `kubectl rollout restart` it",
+    "Job": "a running Job would lose its work",
+}
+
+
+def movable_owner(audited: AuditedPod) -> Owner:
+    """The controller that would make the pod again. Raises `BlockedError`."""
+    reference = audited.pod.owner
+    if audited.pod.is_mirror:
+        raise BlockedError("a mirror pod is placed by the file on its node")
+    if not reference:
+        raise BlockedError("nothing would replace a bare pod")
+    if reference.kind in _LEFT_KINDS:
+        raise BlockedError(_LEFT_KINDS[reference.kind])
+    if not audited.owner:
+        raise BlockedError(f"it is not known whether its {reference.kind} would replace it")
+    if audited.result and audited.result.verdict is PodVerdict.REFUSED:
+        raise BlockedError(audited.result.reasons[0])
+    return audited.owner
+
+
+def losses_of(cluster: Cluster, pods: Sequence[Pod], allowed: Allowances) -> Iterator[str]:
+    """Warnings of what goes with these pods. Raises `BlockedError` for what is not allowed."""
+    running = [pod for pod in pods if pod.node]
+    if places := sorted({each for pod in running for each in volumes.data_on_node(cluster, pod)}):
+        loss = f"its data in {name_some(places)} would stay behind"
+        if not allowed.data_loss:
+            raise BlockedError(f"{loss}; --allow-data-loss moves it all the same")
+        yield loss
+    if marked := next((pod for pod in running if pod.keep_mark), None):
+        mark = f"pod {marked.name} is marked {marked.keep_mark}"
+        if not allowed.do_not_disrupt:
+            raise BlockedError(f"{mark}; --allow-do-not-disrupt moves it all the same")
+        yield mark
+    if any(pod.has_empty_dir for pod in running):
+        yield "what its pods keep in emptyDir volumes will be lost"
+
+
+def require_free_claims(cluster: Cluster, pod: Pod) -> None:
+    """A claim for one node stays attached where it is for as long as another pod uses it."""
+    for doubt in volumes.doubts(cluster, pod):
+        raise BlockedError(f"it is not known where it could start, since {doubt}")
+    for name in pod.claims if pod.node else ():
+        claim = volumes.claim_of(cluster.snapshot, pod, name)
+        users = cluster.pods.by_claim.get((pod.namespace, name), ())
+        others = [each.name for each in users if each is not pod and not each.is_terminating]
+        if claim and claim.is_for_one_node and others:
+            raise BlockedError(
+                f"its claim {name} is ReadWriteOnce, and could not attach to another node "
+                f"while it is in use by {name_some(others)}"
+            )
+
+
+def revision_warnings(owner: Owner, pods: Sequence[Pod]) -> Iterator[str]:
+    """A StatefulSet may make a pod again from another template than the one that was judged."""
+    if owner.kind != "StatefulSet":
+        return
+    obj = owner.load()
+    spec, status = obj["spec"], obj.get("status") or {}
+    newest = status.get("updateRevision")
+    is_outdated = any(pod.labels.get("controller-revision-hash") != newest for pod in pods)
+    if (spec.get("updateStrategy") or {}).get("type") == "OnDelete":
+        if is_outdated:
+            yield "its replacements will also take the template change that is waiting for them"
+        return
+    if status.get("currentRevision") != newest and (held := _below_partition(spec, pods)):
+        raise BlockedError(
+            f"its partition would have {join_words(held)} made again from an older template; "
+            "finish or undo that update first"
+        )
+    if is_outdated or status.get("observedGeneration", 0) < obj["metadata"]["generation"]:
+        raise BlockedError("an update is under way; try again once it has ended")
+
+
+def _below_partition(spec: Object, pods: Sequence[Pod]) -> list[str]:
+    controller = Controller.of("StatefulSet", spec)
+    first_updated = controller.first_ordinal + controller.partition
+    return [pod.name for pod in pods if ordinal_of(pod) < first_updated]
+
+
+def ordinal_of(pod: Pod) -> int:
+    """Of a StatefulSet's pod, and 0 for any other."""
+    suffix, is_stateful = pod.name.rpartition("-")[2], pod.identities[0].kind == "StatefulSet"
+    return int(suffix) if is_stateful and suffix.isdecimal() else 0

@@ -1,0 +1,125 @@
+"""The Lease that lets one `--fix` run at a time, and tells the next which move was under way."""
+
+import asyncio
+import os
+import secrets
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import Final
+
+import msgspec
+
+from podplace.fix.replicas import CONTROLLERS, MoveUnderWay, attempts
+from podplace.results import Object, PodplaceError
+from podplace.sources.cluster import ApiError, Client, ClusterError, resources
+
+_NAME: Final = "podplace-fix"
+_MOVING: Final = "podplace.dev/moving"
+_DURATION_SECONDS: Final = 15
+_RENEW_SECONDS: Final = 2
+
+
+class Lease:
+    """`under_way` is the move that is not yet known to have ended well, of this run or another."""
+
+    def __init__(self, client: Client, namespace: str) -> None:
+        self._client, self._namespace = client, namespace
+        self._holder = f"{socket.gethostname()}_{os.getpid()}_{secrets.token_hex(4)}"
+        self._writing = asyncio.Lock()
+        self.under_way: MoveUnderWay | None = None
+
+    def __str__(self) -> str:
+        return f"Lease {self._namespace}/{_NAME}"
+
+    @property
+    def command_to_forget(self) -> str:
+        return f"kubectl -n {self._namespace} delete lease {_NAME}"
+
+    @asynccontextmanager
+    async def peeked(self) -> AsyncIterator[None]:
+        """For a dry run, which changes nothing, and which one who may only read can make."""
+        with suppress(ApiError):
+            self._take_note_of(await self._read())
+        yield
+
+    @asynccontextmanager
+    async def held(self, tell: Callable[[str], None]) -> AsyncIterator[None]:
+        """Raises `PodplaceError` if another run holds it."""
+        try:
+            await self._acquire(tell)
+        except ApiError as error:
+            if error.status == HTTPStatus.CONFLICT:
+                raise PodplaceError(f"another audit --fix has just taken {self}") from None
+            advice = "--lease-namespace names another place for it"
+            raise PodplaceError(f"{self} cannot be taken: {error.detail}; {advice}") from None
+        renewing = asyncio.create_task(self._keep_renewing())
+        try:
+            yield
+        finally:
+            async with self._writing:
+                renewing.cancel()
+            with suppress(PodplaceError):  # Then it expires by itself.
+                await self.renew(is_releasing=True)
+
+    async def record(self, move: MoveUnderWay | None) -> None:
+        """Call it before each change to the cluster: it raises if another run has taken over."""
+        self.under_way = move
+        await self.renew()
+
+    async def renew(self, is_releasing: bool = False) -> None:
+        async with self._writing:
+            stored = await self._read()
+            if not stored or stored["spec"].get("holderIdentity") != self._holder:
+                raise PodplaceError(f"stopping, since this run no longer holds {self}")
+            await self._write(stored, None if is_releasing else self._holder)
+
+    async def _keep_renewing(self) -> None:
+        while True:
+            await asyncio.sleep(_RENEW_SECONDS)
+            with suppress(PodplaceError):  # The next change to the cluster finds out.
+                await self.renew()
+
+    async def _acquire(self, tell: Callable[[str], None]) -> None:
+        """Clocks differ, so a holder counts as dead once it has not been seen to renew for long."""
+        stored = await self._read()
+        if stored and (holder := stored["spec"].get("holderIdentity")):
+            tell(f"{self} is held by {holder}: waiting to see whether that run is alive")
+            renewed = stored["spec"].get("renewTime")
+            async for _ in attempts(stored["spec"].get("leaseDurationSeconds", _DURATION_SECONDS)):
+                stored = await self._read()
+                if not stored or not (holder := stored["spec"].get("holderIdentity")):
+                    break
+                if stored["spec"].get("renewTime") != renewed:
+                    raise PodplaceError(f"another audit --fix is running: {holder} holds {self}")
+        self._take_note_of(stored)
+        await self._write(stored, self._holder)
+
+    async def _read(self) -> Object | None:
+        return await self._client.find(resources.LEASES, _NAME, self._namespace)
+
+    def _take_note_of(self, stored: Object | None) -> None:
+        if not (text := ((stored or {}).get("metadata", {}).get("annotations") or {}).get(_MOVING)):
+            return
+        with suppress(msgspec.DecodeError):
+            self.under_way = msgspec.json.decode(text, type=MoveUnderWay)
+        if not self.under_way or self.under_way.kind not in CONTROLLERS:
+            advice = f"if no move is under way, run `{self.command_to_forget}`"
+            raise ClusterError(f"the annotation {_MOVING} of {self} cannot be read: {advice}")
+
+    async def _write(self, stored: Object | None, holder: str | None) -> None:
+        """It fails if the Lease has changed since it was `stored`."""
+        note = {_MOVING: msgspec.json.encode(self.under_way).decode()} if self.under_way else {}
+        metadata = {"name": _NAME, "namespace": self._namespace, "annotations": note}
+        spec = {
+            "holderIdentity": holder,
+            "leaseDurationSeconds": _DURATION_SECONDS,
+            "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
+        }
+        lease = {"apiVersion": resources.LEASES.api_version, "kind": "Lease", "spec": spec}
+        if stored:
+            metadata["resourceVersion"] = stored["metadata"]["resourceVersion"]
+        write = self._client.replace if stored else self._client.create
+        await write(resources.LEASES, lease | {"metadata": metadata})

@@ -1,0 +1,76 @@
+"""Ask the simulator whether a move's new pods would start, and would push out no other pod."""
+
+from typing import NamedTuple
+
+from podplace.kube.pod import Pod
+from podplace.results import name_some
+from podplace.simulator.cluster import Cluster
+from podplace.simulator.cycle import cycle_for
+from podplace.simulator.filters.placement import fit_placement
+from podplace.simulator.filters.volumes import why_not_attach
+from podplace.simulator.nodes import indexes
+from podplace.simulator.preemption import could_preempt
+from podplace.simulator.rollouts import Change, Rollout, Simulation, already_pending
+
+
+class Landing(NamedTuple):
+    """The new pods fit on `nodes`, and on new ones of the `growing` pools.
+
+    The real scheduler may pick other nodes, from among the `eligible` ones.
+    """
+
+    nodes: frozenset[str] = frozenset()
+    eligible: frozenset[str] = frozenset()
+    growing: tuple[str, ...] = ()
+
+
+def why_no_room(cluster: Cluster, change: Change) -> str | None:
+    with cluster.fork():
+        rollout = _carry_out(cluster, change)
+        if rollout.homeless():
+            return f"a replacement would not start: {'; '.join(rollout.reasons())}"
+        victims = rollout.victims
+    if victims := victims or _victims_while_old_pods_linger(cluster, change):
+        return f"a replacement would preempt {name_some(list(dict.fromkeys(map(str, victims))))}"
+    for old, new in zip(change.old, change.new, strict=True):
+        if reason := _why_not_attach_anywhere(cluster, old, new):
+            return f"a replacement might not start: {reason}"
+    return None
+
+
+def take_room(cluster: Cluster, change: Change) -> Landing:
+    """Carry the change out in the simulated cluster, for the moves that come after it."""
+    rollout, nodes = _carry_out(cluster, change), cluster.nodes
+    landed = {nodes.items[cluster.pods.node_of[pod]].name for pod in change.new}
+    eligible = nodes.names(fit_placement(nodes, change.new[0].spec).nodes)
+    growing = tuple(dict.fromkeys(group.name for group in rollout.on_new_nodes()))
+    return Landing(frozenset(landed & {*cluster.snapshot.node_names}), frozenset(eligible), growing)
+
+
+def _carry_out(cluster: Cluster, change: Change) -> Rollout:
+    """The pods that are Pending already get the first chance at any room."""
+    return Simulation(cluster).run([*already_pending(cluster, [change]), change])[-1]
+
+
+def _victims_while_old_pods_linger(cluster: Cluster, change: Change) -> list[Pod]:
+    """A pod holds its room until it has ended, and only a StatefulSet waits for that."""
+    first = change.new[0]
+    if first.identities[0].kind == "StatefulSet" or not could_preempt(cluster, first):
+        return []
+    with cluster.fork():
+        return _carry_out(cluster, Change(new=change.new)).victims
+
+
+def _why_not_attach_anywhere(cluster: Cluster, old: Pod, new: Pod) -> str:
+    """The scheduler does not see which nodes have a volume's driver, so all of them must."""
+    if not new.claims:
+        return ""
+    with cluster.fork():
+        cluster.unbind(old)
+        eligible, items = cycle_for(cluster, new).feasible(new), cluster.nodes.items
+        for index in {tuple(items[n].drivers or ()): n for n in indexes(eligible)}.values():
+            with cluster.fork():
+                cluster.bind(new, index)
+                if reason := why_not_attach(cluster, new, ()):
+                    return reason
+    return ""
