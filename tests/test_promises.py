@@ -23,8 +23,11 @@ _AS_JSON += (plans.Plan, plans.PlanCounts, plans.AffectedPods, plans.Blocker, pl
 _AS_JSON += (plans.PoolFill, plans.Loss, plans.Sizing)
 _RESULTS = {
     "PlaceResult": "object edits findings changed denied",
-    "CheckResult": "workloads ok unchecked warnings",
-    "WorkloadCheck": "kind namespace name component verdict nodes rejected unchecked findings",
+    "CheckResult": "workloads ok unchecked warnings notes unbuilt",
+    "RepositoryBuild": "objects unbuilt unchecked",
+    "Unbuilt": "name file reason line kind namespace",
+    "WorkloadCheck": "kind namespace name component verdict nodes rejected unchecked findings "
+    "app location",
     "Edit": "op path value",
     "Finding": "severity code message policy",
     "Problem": "message path location",

@@ -3,12 +3,12 @@
 import copy
 import os
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec import Struct
 
-from podplace.checks.results import CheckResult, Verdict, WorkloadCheck
+from podplace.checks.results import CheckResult, Unbuilt, Verdict, WorkloadCheck
 from podplace.documents import Source, parse, read_sources
 from podplace.edits import apply_edits
 from podplace.plans.results import Plan
@@ -18,14 +18,21 @@ from podplace.results import Edit, Finding, InputError, Object, Problem, Severit
 from podplace.sources.inventory import list_workloads
 from podplace.writeback.manifests import place_inventory
 
+if TYPE_CHECKING:
+    from podplace.sources.gitops import Builder
+
 __all__ = [
     "CheckResult",
     "PlaceResult",
     "Plan",
     "Policies",
+    "RepositoryBuild",
+    "Unbuilt",
     "Verdict",
     "WorkloadCheck",
+    "build_repository",
     "check",
+    "check_repository",
     "load_policies",
     "place",
     "plan",
@@ -46,6 +53,14 @@ class PlaceResult(Struct, frozen=True):
     @property
     def denied(self) -> bool:
         return any(finding.severity is Severity.DENIAL for finding in self.findings)
+
+
+class RepositoryBuild(Struct, frozen=True):
+    """`objects` are without the definitions of apps. `unchecked` says what they may lack."""
+
+    objects: list[Object]
+    unbuilt: list[Unbuilt]
+    unchecked: list[str]
 
 
 def load_policies(
@@ -136,6 +151,64 @@ def plan(
     if policies is None:
         return make_plan(snapshot, None, question)
     return make_plan(snapshot, PoliciesInForce.given(policies, snapshot.namespace_labels), question)
+
+
+def build_repository(
+    path: str | os.PathLike[str],
+    *,
+    charts: Iterable[str | os.PathLike[str]] = (),
+    offline: bool = False,
+    exclude: Iterable[str] = (),
+) -> RepositoryBuild:
+    """What Flux, Argo CD, kustomize or helmfile would apply from an entry point, as `--gitops`.
+
+    Raises `PodplaceError` if a program is missing.
+    """
+    from podplace.checks.repository import unbuilt_of
+    from podplace.sources.gitops.gaps import gaps_in
+
+    build = _builder(path, charts, offline, exclude).build()
+    objects, unbuilt = [each.load() for each in build.documents], map(unbuilt_of, build.unbuilt)
+    return RepositoryBuild(objects, list(unbuilt), list(gaps_in(build)))
+
+
+def check_repository(
+    path: str | os.PathLike[str],
+    nodes: Iterable[Mapping[str, Any]],
+    policies: Policies | None = None,
+    *,
+    base: str | None = None,
+    charts: Iterable[str | os.PathLike[str]] = (),
+    offline: bool = False,
+    exclude: Iterable[str] = (),
+    namespace: str | None = None,
+    alone: bool = False,
+) -> CheckResult:
+    """As `podplace check --gitops` would say. Raises `PodplaceError`."""
+    from podplace.checks import repository
+    from podplace.sources.snapshot import load_snapshot
+
+    builder = _builder(path, charts, offline, exclude, base)
+    snapshot = load_snapshot([_as_list("<nodes>", nodes)])
+    now = repository.RepositoryState(builder.build(), snapshot, policies or Policies([]), namespace)
+    old = repository.Base(base, now._replace(build=builder.build(revision=base))) if base else None
+    return repository.check_repository(now, old, alone)
+
+
+def _builder(
+    path: str | os.PathLike[str],
+    charts: Iterable[str | os.PathLike[str]],
+    offline: bool,
+    exclude: Iterable[str],
+    base: str | None = None,
+) -> "Builder":
+    from podplace.sources.gitops import Builder, BuildOptions
+
+    folders = [charts] if isinstance(charts, str | os.PathLike) else charts
+    globs = [exclude] if isinstance(exclude, str) else list(exclude)
+    return Builder(
+        [os.fspath(path)], BuildOptions([os.fspath(each) for each in folders], offline, globs), base
+    )
 
 
 def _as_list(name: str, objects: Iterable[Mapping[str, Any]]) -> Source:

@@ -1,6 +1,7 @@
 """Check every workload of an input."""
 
 from collections.abc import Iterable, Sequence
+from typing import Final
 
 from podplace.checks.manifests import (
     Manifests,
@@ -22,6 +23,8 @@ from podplace.simulator.snapshot import Snapshot
 from podplace.sources.inventory import describe_unknown
 from podplace.writeback.manifests import Placed
 
+_PLACED_FIRST: Final = "the policy was applied first; --as-is judges the files as they are"
+
 
 def check_manifests(
     manifests: Manifests,
@@ -33,9 +36,14 @@ def check_manifests(
 ) -> CheckResult:
     """`system` is given with a cluster's own policies, most of which are for other workloads."""
     placed = place_manifests(manifests, snapshot, policies, system)
-    warnings = [f"{each.manifest}: {each.finding.message}" for each in placed.out_of_reach]
+    warnings = [
+        f"{each.manifest.locate(('kind',))}: {each.manifest}: {each.finding.message}"
+        for each in placed.out_of_reach
+    ]
     unknown = describe_unknown(placed.remarks, Severity.WARNING, Severity.NOTE)
     if not (workloads := placed.workloads):
+        if manifests.admission:
+            return CheckResult([], [], unexamined_objects(placed), warnings)
         causes = ["the input has no workload to check", *warnings, *unknown]
         raise InputError(*map(Problem, causes))
     cluster = Cluster(snapshot)
@@ -51,7 +59,9 @@ def check_manifests(
     elif len(rounds) > 1:
         unchecked.append("whether objects that share a name fit together: they are alternatives")
     warnings += [] if system else placed.unused_policies
-    return CheckResult(results, find_pools(cluster.nodes, keys), unchecked, warnings)
+    is_placed = not (manifests.as_is or system) and any(each.is_changed for each in workloads)
+    pools, notes = find_pools(cluster.nodes, keys), [_PLACED_FIRST] * is_placed
+    return CheckResult(results, pools, unchecked, warnings, notes, all_nodes=cluster.nodes)
 
 
 def _check_rounds(

@@ -6,24 +6,37 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from podplace.documents import Document
+from podplace.merge import merge
 from podplace.policy.context import SystemNamespaces
+from podplace.policy.matcher import UnknownNamespaceError
 from podplace.policy.selection import Policies
 from podplace.results import InputError, Problem, Severity, count_of
 from podplace.simulator.cluster import Cluster
 from podplace.simulator.deploys import Deploy, Deployer
 from podplace.simulator.snapshot import Snapshot
-from podplace.sources.inventory import Kinds, describe_unknown, take_inventory
+from podplace.sources.inventory import Inventory, Kinds, describe_unknown, take_inventory
 from podplace.sources.snapshot import apply_settings
 from podplace.writeback.manifests import Placed, PlacedInventory, place_inventory
 
 
+class Admission(NamedTuple):
+    """The policies that a cluster applies to each pod as it is made."""
+
+    policies: Policies
+    system: SystemNamespaces
+
+
 class Manifests(NamedTuple):
-    """`namespace` is that of the objects which name none. `as_is` leaves them unplaced."""
+    """`namespace` is that of the objects which name none. `as_is` leaves them unplaced.
+
+    A repository's build has an `admission`, which acts first, and may have no workload.
+    """
 
     documents: Sequence[Document]
     namespace: str | None = None
     kinds: Kinds | None = None
     as_is: bool = False
+    admission: Admission | None = None
 
 
 def place_manifests(
@@ -33,7 +46,32 @@ def place_manifests(
     inventory = take_inventory(manifests.documents, manifests.namespace, manifests.kinds)
     apply_settings(snapshot, manifests.documents, manifests.namespace)
     inventory = replace(inventory, namespace_labels=snapshot.namespace_labels, system=system)
-    return place_inventory(inventory, policies)
+    placed = place_inventory(inventory, policies)
+    if (admission := manifests.admission) and list(admission.policies):
+        placed.workloads[:] = [
+            _admitted(p, admission, inventory, policies) for p in placed.workloads
+        ]
+    return placed
+
+
+def _admitted(
+    placed: Placed, admission: Admission, inventory: Inventory, policies: Policies
+) -> Placed:
+    context = inventory.context_of(placed.workload)
+    try:
+        first = merge(
+            placed.workload, admission.policies, replace(context, system=admission.system)
+        )
+    except UnknownNamespaceError as error:
+        raise InputError(Problem(str(error), location=placed.manifest.locate())) from None
+    if not first.rules:
+        return placed
+    workload = replace(placed.workload, spec=first.spec)
+    outcome = merge(workload, policies, context)
+    if first.denials:
+        return Placed(placed.manifest, workload, outcome, False, refusal=first.denials[0].message)
+    outcome = replace(outcome, findings=(*first.findings, *outcome.findings))
+    return Placed(placed.manifest, workload, outcome, bool(outcome.edits))
 
 
 def unexamined_objects(placed: PlacedInventory) -> list[str]:
@@ -52,6 +90,7 @@ def deploys_of(
     for placed in workloads:
         workload, outcome = placed.workload, placed.outcome
         denial = f"refused: {outcome.denials[0].message}" if outcome.denials and not as_is else ""
+        denial = f"refused: {placed.refusal}" if placed.refusal else denial
         spec = workload.spec if as_is else outcome.spec
         try:
             deploys.append(deployer.deploy(placed.manifest.obj, workload, spec, denial))

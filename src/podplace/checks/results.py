@@ -4,11 +4,12 @@ from enum import StrEnum
 from functools import cached_property
 from typing import Final
 
-from msgspec import Struct
+from msgspec import Struct, field
 
-from podplace.results import Finding
+from podplace.results import Finding, Location
 from podplace.simulator.nodes import Nodes, NodeSet
 from podplace.simulator.pools import Pool
+from podplace.sources.objects import Manifest
 
 
 class Verdict(StrEnum):
@@ -40,7 +41,8 @@ class WorkloadCheck(Struct, kw_only=True, dict=True):
     """Sets of nodes are kept as bits, and named only when asked for.
 
     `placed` counts the replicas that have a node. `stuck` says why the next one has none, and
-    `missed` are the nodes on which a DaemonSet would have no pod.
+    `missed` are the nodes on which a DaemonSet would have no pod. In a GitOps repository it has an
+    `app`, and the `location` at which to change it.
     """
 
     kind: str
@@ -61,6 +63,9 @@ class WorkloadCheck(Struct, kw_only=True, dict=True):
     unchecked: tuple[str, ...]
     findings: tuple[Finding, ...]
     hints: tuple[str, ...]
+    manifest: Manifest
+    app: str | None = None
+    location: Location | None = None
 
     @cached_property
     def nodes(self) -> list[str]:
@@ -82,17 +87,41 @@ class WorkloadCheck(Struct, kw_only=True, dict=True):
         return f"{self.kind} {self.namespace}/{self.name}{component}"
 
 
+class Unbuilt(Struct, frozen=True):
+    """An app of a GitOps repository that could not be looked at."""
+
+    name: str
+    file: str
+    reason: str
+    line: int
+    kind: str
+    namespace: str
+
+    @property
+    def location(self) -> Location:
+        return Location(self.file, self.line)
+
+    def __str__(self) -> str:
+        return f"{self.kind} {'/'.join(filter(None, (self.namespace, self.name)))}"
+
+
 class CheckResult(Struct, frozen=True):
-    """`unchecked` holds for every workload, and `warnings` are about no single one."""
+    """`unchecked` holds for every workload, and `warnings` are about no single one.
+
+    `notes` say how to read the result.
+    """
 
     workloads: list[WorkloadCheck]
     pools: list[Pool]
     unchecked: list[str]
     warnings: list[str]
+    notes: list[str] = field(default_factory=list)
+    unbuilt: list[Unbuilt] = field(default_factory=list)
+    all_nodes: Nodes | None = None
 
     @property
     def ok(self) -> bool:
-        return not any(workload.verdict in FAILING for workload in self.workloads)
+        return not (self.unbuilt or any(each.verdict in FAILING for each in self.workloads))
 
 
 def reasons_by_node(

@@ -132,6 +132,7 @@ def result_of(
         findings += tuple(_next_update(cluster, deploy, fit))
     outcome = None if as_is else placed.outcome
     return WorkloadCheck(
+        manifest=placed.manifest,
         kind=workload.kind,
         namespace=deploy.replica.namespace,
         name=workload.name,

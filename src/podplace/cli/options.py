@@ -15,6 +15,7 @@ from podplace.documents import Document, Source, parse, read_sources
 from podplace.kube.formats import namespace_problem
 from podplace.policy.inputs import load_policies, policy_from_flags
 from podplace.policy.model import Preset
+from podplace.policy.policy import Policy
 from podplace.policy.selection import Policies
 from podplace.results import PodplaceError
 from podplace.sources.inventory import Kinds
@@ -37,14 +38,24 @@ class PolicyOptions(Struct, frozen=True):
     node_selectors: Sequence[str]
     tolerations: Sequence[str]
 
-    def load_if_given(self, namespace: str | None = None) -> Policies | None:
-        flags = (self.pools, self.presets, self.node_selectors, self.tolerations)
-        paths = self.paths or ([] if any(flags) else policy_paths_from_environment())
-        policies = load_policies(read_inputs(paths), namespace) if paths else []
-        if any(flags):
-            policies.append(policy_from_flags(*flags))
-            if not paths and policy_paths_from_environment():
-                tell(f"warning: the flags take the place of ${POLICY_VARIABLE}: -p adds to them")
+    @property
+    def _flags(self) -> tuple[Sequence[str], ...]:
+        return self.pools, self.presets, self.node_selectors, self.tolerations
+
+    def read_files(self) -> list[Source]:
+        paths = self.paths or ([] if any(self._flags) else policy_paths_from_environment())
+        return read_inputs(paths) if paths else []
+
+    def compile(self, files: Sequence[Source], namespace: str | None) -> list[Policy]:
+        policies = load_policies(files, namespace)
+        return [*policies, policy_from_flags(*self._flags)] if any(self._flags) else policies
+
+    def load_if_given(
+        self, namespace: str | None = None, files: Sequence[Source] | None = None
+    ) -> Policies | None:
+        policies = self.compile(self.read_files() if files is None else files, namespace)
+        if any(self._flags) and not self.paths and policy_paths_from_environment():
+            tell(f"warning: the flags take the place of ${POLICY_VARIABLE}: -p adds to them")
         tell(*(f"warning: {warning}" for policy in policies for warning in policy.warnings()))
         return Policies(policies) if policies else None
 
@@ -120,10 +131,10 @@ def policy_options(command: Command) -> Command:
         names = ("paths_of_policies", "pools", "presets", "node_selectors", "tolerations")
         command(policy=PolicyOptions(*(options.pop(name) for name in names)), **options)
 
-    return _with_flags(with_policy, _POLICY_OPTIONS)
+    return with_flags(with_policy, _POLICY_OPTIONS)
 
 
-def _with_flags(command: Command, flags: Sequence[Callable[[Command], Command]]) -> Command:
+def with_flags(command: Command, flags: Sequence[Callable[[Command], Command]]) -> Command:
     for flag in reversed(flags):
         command = flag(command)
     return command
@@ -190,7 +201,7 @@ def kind_options(command: Command) -> Command:
         served = _read_cluster_crds() if is_live else {}
         command(kinds=Kinds(files, _read(adapters), not no_shipped_adapters, served), **options)
 
-    return _with_flags(with_kinds, _KIND_OPTIONS)
+    return with_flags(with_kinds, _KIND_OPTIONS)
 
 
 def crd_cluster_options(command: Command) -> Command:
@@ -200,7 +211,7 @@ def crd_cluster_options(command: Command) -> Command:
     def without_cluster(kubeconfig: str | None, context: str | None, **options: Any) -> None:
         command(**options)
 
-    return _with_flags(without_cluster, (_KUBECONFIG, _CONTEXT))
+    return with_flags(without_cluster, (_KUBECONFIG, _CONTEXT))
 
 
 def _read_cluster_crds() -> dict[tuple[str, str], bytes]:
@@ -266,6 +277,6 @@ def cluster_options(
             cluster = ClusterOptions(**{name: options.pop(name) for name in flags})
             command(cluster=cluster, **options)
 
-        return _with_flags(with_cluster, list(flags.values()))
+        return with_flags(with_cluster, list(flags.values()))
 
     return decorate

@@ -55,6 +55,9 @@ class Explanation(Struct, frozen=True, omit_defaults=True):
     placement: Object
     component: str | None = None
     pods: list[PodExplanation] | None = None
+    app: str | None = None
+    file: str | None = None
+    line: int | None = None
 
 
 def explain(workload: Workload, policies: Policies, context: Context) -> Explanation:

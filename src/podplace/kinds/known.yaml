@@ -62,6 +62,7 @@ noPods:
   - security.openshift.io/*
   - snapshot.kubevirt.io/*
   - snapshot.storage.k8s.io/*
+  - source.extensions.fluxcd.io/*
   - source.toolkit.fluxcd.io/*
   - templates.gatekeeper.sh/*
   - traefik.io/*
@@ -79,17 +80,21 @@ outOfReach:
       - helm.m.crossplane.io/Release
       - helm.fluxcd.io/HelmRelease
       - helm.k0sproject.io/Chart
+  - reason: it installs a chart or manifests, which were not examined
+    advice: "--gitops builds them"
+    kinds:
+      - argoproj.io/Application
+      - argoproj.io/ApplicationSet
       - helm.toolkit.fluxcd.io/HelmRelease
+      - kustomize.toolkit.fluxcd.io/Kustomization
   - reason: it installs a chart or manifests from another source
     advice: place those where they are kept
     kinds:
       - addons.cluster.x-k8s.io/ClusterResourceSet
-      - argoproj.io/Application
-      - argoproj.io/ApplicationSet
+      - fluxcd.controlplane.io/ResourceSet
       - fleet.cattle.io/Bundle
       - fleet.cattle.io/GitRepo
       - kappctrl.k14s.io/App
-      - kustomize.toolkit.fluxcd.io/Kustomization
       - packaging.carvel.dev/PackageInstall
   - reason: a controller makes it from another object
     advice: place that one

@@ -8,6 +8,7 @@ from typing import Any, Final
 import msgspec
 
 from podplace.documents import Document, Source, parse
+from podplace.kube.objects import group_of
 from podplace.policy import model
 from podplace.policy.policy import Policy, read_policy
 from podplace.results import FieldPath, InputError, Location, Object, Problem
@@ -70,6 +71,17 @@ def load_policy(
     except InputError as error:
         raise error.located(document.locate, path) from None
     return msgspec.structs.replace(policy, location=document.locate(path))
+
+
+def policies_in(documents: Sequence[Document], namespace: str | None) -> Iterator[Policy]:
+    """The policy resources among other manifests."""
+    for each in filter(is_policy, documents):
+        yield load_policy(each, (), each.data, "policy", namespace)
+
+
+def is_policy(document: Document) -> bool:
+    kinds = (model.CLUSTER_KIND, model.NAMESPACED_KIND)
+    return document.kind in kinds and group_of(document.api_version) == model.GROUP
 
 
 def _entries(data: Any) -> list[tuple[FieldPath, Any]]:

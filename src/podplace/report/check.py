@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from typing import Final
 
-from podplace.checks.results import CheckResult, Reason, Verdict, WorkloadCheck
+from podplace.checks.results import CheckResult, Reason, Unbuilt, Verdict, WorkloadCheck
 from podplace.report.matrix import Cell, Matrix, Row, letter_of, matrix_lines, matrix_page, wrapped
 from podplace.results import Severity, count_of, join_words
 from podplace.simulator.fit import Filter
@@ -79,8 +79,19 @@ def check_matrix(pools: list[Pool], workloads: Iterable[WorkloadCheck]) -> Matri
 
 def check_page(result: CheckResult) -> str:
     worst_first = sorted(result.workloads, key=lambda each: list(Verdict).index(each.verdict))
-    notes = {"Warnings": result.warnings, "Not checked": result.unchecked}
+    notes = {"Not built": list(map(describe_unbuilt, result.unbuilt)), "Notes": result.notes}
+    notes |= {"Warnings": result.warnings, "Not checked": result.unchecked}
     return matrix_page(check_matrix(result.pools, worst_first), notes)
+
+
+def describe_unbuilt(unbuilt: Unbuilt) -> str:
+    return f"{unbuilt.location}: {unbuilt}: {unbuilt.reason}"
+
+
+def reasons_against(workload: WorkloadCheck, pools: Sequence[Pool]) -> Iterator[str]:
+    """Why some of its pods have no node, with each pool called by its name."""
+    if workload.verdict is not Verdict.ESCAPES:
+        yield from _reasons(workload, pools, {}, [pool.name for pool in pools])
 
 
 def _cell(pool: Pool, taking: NodeSet, escaping: NodeSet) -> Cell:
@@ -104,7 +115,8 @@ def _why(workload: WorkloadCheck, pool: Pool | None) -> tuple[str, ...]:
 
 
 def check_lines(result: CheckResult, width: int, verbose: bool = False) -> Iterator[str]:
-    yield from matrix_lines(check_matrix(result.pools, result.workloads), width)
+    if result.workloads:
+        yield from matrix_lines(check_matrix(result.pools, result.workloads), width)
     explained: dict[tuple[Reason, ...], WorkloadCheck] = {}
     for workload in result.workloads:
         details = [f"hint: {hint}" for hint in workload.hints]
@@ -118,18 +130,26 @@ def check_lines(result: CheckResult, width: int, verbose: bool = False) -> Itera
             yield from wrapped(f"{workload}: {headline(workload)}", 0, width)
             for text in details:
                 yield from wrapped(text, 2, width)
-    yield ""
+            if workload.location:
+                yield f"  at {workload.location}, in app {workload.app}"
+    yield from [""] if result.workloads else ()
+    for text in result.notes:
+        yield from wrapped(f"note: {text}", 0, width)
+    for each in result.unbuilt:
+        yield from wrapped(f"unbuilt: {describe_unbuilt(each)}", 0, width)
     for text in result.unchecked:
         yield from wrapped(f"unchecked: {text}", 0, width)
     counts = Counter(workload.verdict for workload in result.workloads)
     verdicts = ", ".join(f"{counts[each]:,} {each}" for each in reversed(Verdict) if counts[each])
-    yield f"{count_of(len(result.workloads), 'workload')}: {verdicts}"
+    unbuilt = f"; {count_of(len(result.unbuilt), 'app')} not built" if result.unbuilt else ""
+    yield f"{count_of(len(result.workloads), 'workload')}{': ' * bool(counts)}{verdicts}{unbuilt}"
 
 
 def _reasons(
     workload: WorkloadCheck,
     pools: Sequence[Pool],
     explained: dict[tuple[Reason, ...], WorkloadCheck],
+    names: Sequence[str] = (),
 ) -> Iterator[str]:
     reasons = workload.stuck or workload.reasons
     if refusals := _refusals(workload):
@@ -140,7 +160,7 @@ def _reasons(
         letters: dict[str, list[str]] = {}
         for index, pool in enumerate(pools):
             for text in reasons_in(pool, reasons, workload.all_nodes):
-                letters.setdefault(text, []).append(letter_of(index))
+                letters.setdefault(text, []).append(names[index] if names else letter_of(index))
         yield from (f"{', '.join(hit)}: {text}" for text, hit in letters.items())
     for name, own in workload.new_nodes.items():
         yield from (f"a new node of {name}: {text}" for text in own)

@@ -10,18 +10,19 @@ from podplace.results import Object
 
 def check_json(result: CheckResult, with_nodes: bool = True) -> Iterator[bytes]:
     """Without the lists of nodes, it grows with the workloads only."""
-    nodes = result.workloads[0].all_nodes
+    nodes = result.all_nodes
     pools = [
         {
             "name": pool.name,
             "labels": pool.labels,
             "taints": list(map(str, pool.taints)),
             "nodeCount": pool.nodes.bit_count(),
-            **({"nodes": nodes.names(pool.nodes)} if with_nodes else {}),
+            **({"nodes": nodes.names(pool.nodes)} if with_nodes and nodes else {}),
         }
         for pool in result.pools
     ]
     head = {"ok": result.ok, "pools": pools, "unchecked": result.unchecked}
+    head |= {"notes": result.notes, "unbuilt": result.unbuilt}
     yield msgspec.json.encode(head | {"warnings": result.warnings})[:-1] + b',"workloads":['
     for index, workload in enumerate(result.workloads):
         fields = _summary(workload) | (_lists_of_nodes(workload) if with_nodes else {})
@@ -30,6 +31,7 @@ def check_json(result: CheckResult, with_nodes: bool = True) -> Iterator[bytes]:
 
 
 def _summary(workload: WorkloadCheck) -> Object:
+    at = workload.location
     return {
         "kind": workload.kind,
         "namespace": workload.namespace,
@@ -45,6 +47,7 @@ def _summary(workload: WorkloadCheck) -> Object:
         "hints": workload.hints,
         "findings": workload.findings,
         "unchecked": workload.unchecked,
+        **({"app": workload.app, "file": at.file, "line": at.line} if at else {}),
     }
 
 

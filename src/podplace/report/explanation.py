@@ -5,12 +5,15 @@ from collections.abc import Iterator
 
 from podplace.documents import to_yaml
 from podplace.explain.explanation import Explanation, PodExplanation
+from podplace.results import Location
 
 
 def explanation_lines(explanation: Explanation) -> Iterator[str]:
     namespace = f"{explanation.namespace}/" if explanation.namespace else ""
     component = f" ({explanation.component})" if explanation.component else ""
     yield f"{explanation.kind} {namespace}{explanation.name}{component}"
+    if explanation.file:
+        yield f"  at {Location(explanation.file, explanation.line or 0)}, in app {explanation.app}"
 
     yield "\nPolicies, highest rank first:" if explanation.policies else "\nThere is no policy."
     for policy in explanation.policies:

@@ -1,5 +1,6 @@
 """A cluster at one moment: the objects that decide where a pod can go, as they were read."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from functools import cached_property
@@ -114,6 +115,16 @@ class Snapshot:
         self._nodes: dict[str, Node] = {}
         self._drivers: dict[str, dict[str, int | None]] = {}
         self._groups: dict[str, NodeGroup] = {}
+
+    def copy(self) -> "Snapshot":
+        """One to which other manifests can be applied."""
+        twin = copy.copy(self)
+        for name, table in vars(self).items():
+            if isinstance(table, dict | list | set):
+                setattr(twin, name, own := copy.copy(table))
+                if isinstance(own, dict):
+                    own.update({k: v.copy() for k, v in own.items() if isinstance(v, dict)})
+        return twin
 
     def add(self, kind: str, text: Raw | bytes) -> None:
         """An object of the cluster, as JSON. Raises `InputError`, with paths from the object."""

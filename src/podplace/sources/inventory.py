@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from podplace.kinds.components import Component
     from podplace.kinds.registry import Registry
 
-_PLACE_THE_BUILD: Final = "place what `kustomize build` prints, or use podplace-krm"
+_PLACE_THE_BUILD: Final = "place what `kustomize build` prints, or use --gitops or podplace-krm"
 _PATCH_LEFT_ALONE: Final = Finding(
     Severity.NOTE, "kustomize-patch", "left alone, since it is a Kustomize patch"
 )

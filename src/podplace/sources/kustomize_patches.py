@@ -16,8 +16,8 @@ from podplace.documents import Source, load_objects, read_sources
 from podplace.edits import value_at
 from podplace.kube.keys import PLACEMENT_FIELDS
 from podplace.results import InputError, Object, join_words
+from podplace.sources.manifest_files import KUSTOMIZATION_NAMES
 
-_FILE_NAMES: Final = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 _GROUP: Final = "kustomize.config.k8s.io"
 
 
@@ -37,7 +37,7 @@ class KustomizePatches:
 
 
 def _patches_named_in(folder: Path) -> set[Path]:
-    for name in _FILE_NAMES:
+    for name in KUSTOMIZATION_NAMES:
         if os.path.isfile(folder / name):  # noqa: PTH113 (`Path.is_file` raises if it may not look)
             # One that cannot be read builds nothing, and is reported if it is among the input.
             with suppress(InputError, OSError, ValueError):
@@ -69,7 +69,7 @@ def is_kustomization(api_version: Any, kind: str) -> bool:
 
 
 def is_kustomization_file(source: Source) -> bool:
-    return source.path is not None and source.path.name in _FILE_NAMES
+    return source.path is not None and source.path.name in KUSTOMIZATION_NAMES
 
 
 def beyond_the_files(kustomization: Object) -> str | None:

@@ -1,12 +1,13 @@
 """Tell the manifests in a folder from its other YAML: CI files, values, a tool's settings."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
-from typing import Final
+from pathlib import Path
+from typing import Final, NamedTuple
 
-from podplace.documents import Source
-from podplace.results import InputError
+from podplace.documents import Source, parse
+from podplace.results import InputError, Problem, count_of, name_some
 
 KUSTOMIZATION_NAMES: Final = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
@@ -17,20 +18,34 @@ _TOP_KEYS: Final = [
     re.compile(rf"""^["']?{key}["']?[ \t]*:""", re.I | re.M)
     for key in ("apiVersion", "kind", "(?:metadata|spec|items)")
 ]
+_CONTENT: Final = re.compile(r"^(?!---)[ \t]*[^\s#]", re.M)
 
 
 def holds_manifests(source: Source) -> bool:
     """Whether it was meant to: it has a type and a body, or is a list of objects."""
-    try:
-        text = source.text.replace("\r", "\n")
-    except InputError:
-        text = source.content.decode(errors="replace")
+    text = _text_of(source)
     api_version, kind, body = (bool(key.search(text)) for key in _TOP_KEYS)
-    if body or api_version or kind:
-        return body and (api_version or kind)
-    first = re.search(r"^(?!---|[ \t]*#).*\S", text, re.M)
+    if api_version and kind and not body:  # A tool's settings, unless the body is what is broken.
+        try:
+            return any(each.kind == "Kustomization" for each in parse(source) if each.data)
+        except InputError:
+            return True
+    if body:
+        return api_version or kind
+    first = _CONTENT.search(text)
     is_nested = bool(first and first[0][0] in " \t{[-")
-    return is_nested and all(key.search(text) for key in _TYPE_KEYS)
+    return (is_nested or api_version or kind) and all(key.search(text) for key in _TYPE_KEYS)
+
+
+def has_content(source: Source) -> bool:
+    return bool(_CONTENT.search(_text_of(source)))
+
+
+def _text_of(source: Source) -> str:
+    try:
+        return source.text.replace("\r", "\n")
+    except InputError:
+        return source.content.decode(errors="replace")
 
 
 def is_excluded(path: str, globs: Iterable[str]) -> bool:
@@ -38,3 +53,74 @@ def is_excluded(path: str, globs: Iterable[str]) -> bool:
     whole = f"/{path.removeprefix('./')}/"
     bare = (each.removeprefix("./").removeprefix("**/").removesuffix("/**") for each in globs)
     return any(fnmatchcase(whole, f"*/{each.strip('/')}/*") for each in bare)
+
+
+class ManifestFiles(NamedTuple):
+    """`gaps` say what of the input was not looked at."""
+
+    sources: list[Source]
+    gaps: list[str]
+
+
+def choose_manifests(
+    sources: Sequence[Source], paths: Sequence[str], globs: Sequence[str] = ()
+) -> ManifestFiles:
+    """Of the files read from `paths`. One that is named itself is taken for a manifest."""
+    named, charts = {str(Path(each)) for each in paths}, dict[str, None]()
+    chosen, skipped, excluded = [], [], []
+    for source in sources:
+        is_in_folder = source.path is not None and str(source.path) not in named
+        if source.path and _is_left_out(source.path, paths, globs):
+            excluded.append(source.name)
+        elif is_in_folder and (chart := _chart_with_template(source)):
+            charts[chart] = None
+        elif is_in_folder and _is_other_yaml(source):
+            skipped.append(source.name)
+        else:
+            chosen.append(source)
+    gaps = []
+    if charts:
+        gaps.append(f"the templates of {_some('chart', list(charts))}: --gitops renders a chart")
+    if folders := [s.name for s in chosen if s.path and s.path.name in KUSTOMIZATION_NAMES]:
+        gaps.append(f"what {_some('kustomization', folders)} would build: --gitops builds it")
+    gaps += [describe_skipped(skipped)] if skipped else []
+    gaps += [describe_excluded(excluded)] if excluded else []
+    if not chosen:
+        raise InputError(*map(Problem, ["the input has no manifest", *map(not_examined, gaps)]))
+    return ManifestFiles(chosen, gaps)
+
+
+def _is_other_yaml(source: Source) -> bool:
+    is_kustomization = Path(source.name).name in KUSTOMIZATION_NAMES
+    return not (is_kustomization or holds_manifests(source)) and has_content(source)
+
+
+def _is_left_out(file: Path, paths: Sequence[str], globs: Sequence[str]) -> bool:
+    """The folders above the one that was given count only for a glob with a slash."""
+    if not globs:
+        return False
+    inside = (file.relative_to(each).as_posix() for each in paths if Path(each) in file.parents)
+    is_named = is_excluded(file.as_posix(), [each for each in globs if "/" in each.strip("*/")])
+    return is_named or is_excluded(next(inside, file.name), globs)
+
+
+def _chart_with_template(source: Source) -> str | None:
+    folders = (each for each in Path(source.name).parents if each.name == "templates")
+    chart = next((each.parent for each in folders if (each.parent / "Chart.yaml").exists()), None)
+    return str(chart) if chart and b"{{" in source.content else None
+
+
+def _some(noun: str, names: Sequence[str]) -> str:
+    return f"{count_of(len(names), noun)} ({name_some(names)})"
+
+
+def describe_skipped(files: Sequence[str]) -> str:
+    return f"{_some('file', files)}, skipped as YAML that is no manifest"
+
+
+def describe_excluded(names: Sequence[str]) -> str:
+    return f"what --exclude left out: {name_some(names)}"
+
+
+def not_examined(gap: str) -> str:
+    return f"not examined: {gap}"

@@ -39,6 +39,8 @@ class Placed(Struct, frozen=True):
     outcome: Outcome
     is_changed: bool
     wanted: Object | None = None
+    refusal: str = ""
+    """Why a policy that is in the cluster already would not admit it."""
 
 
 class PlacedInventory(Struct, frozen=True):

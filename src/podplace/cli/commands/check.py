@@ -7,7 +7,15 @@ from msgspec.structs import replace
 from podplace.checks.check import check_manifests
 from podplace.checks.manifests import Manifests
 from podplace.checks.results import CheckResult
-from podplace.cli.console import FOUND_SOMETHING, tell, terminal_width, write, write_lines
+from podplace.cli.console import (
+    FOUND_SOMETHING,
+    tell,
+    terminal_width,
+    write,
+    write_json,
+    write_lines,
+)
+from podplace.cli.gitops import GitopsOptions, gitops_options
 from podplace.cli.options import (
     ClusterOptions,
     PolicyOptions,
@@ -20,6 +28,9 @@ from podplace.cli.options import (
 from podplace.policy.selection import Policies
 from podplace.report.check import check_lines, check_page
 from podplace.report.check_json import check_json
+from podplace.report.markdown import markdown
+from podplace.report.review import check_review
+from podplace.report.sarif import sarif
 from podplace.sources.inventory import Kinds
 from podplace.sources.objects import read_documents
 from podplace.sources.snapshot import load_snapshot
@@ -37,19 +48,24 @@ if TYPE_CHECKING:
     help="Saved nodes, and maybe pods, volumes, classes, quotas and node pools. Repeatable.",
 )
 @click.option("--cluster", "is_live", is_flag=True, help="Read all of those from the cluster.")
+@gitops_options(base=True)
 @policy_options
 @click.option("--as-is", is_flag=True, help="Judge the manifests unplaced, against the policy.")
 @click.option("--alone", is_flag=True, help="Judge each workload as if it were the only one.")
 @cluster_options(all_namespaces=False)
 @kind_options
 @click.option(
-    "-o", "--output", type=click.Choice(["table", "json", "summary-json", "html"]), default="table"
+    "-o",
+    "--output",
+    type=click.Choice(["table", "json", "summary-json", "html", "markdown", "sarif"]),
+    default="table",
 )
 @click.option("-v", "--verbose", is_flag=True, help="Give the reasons for every workload.")
 def command(
     paths: tuple[str, ...],
     nodes: tuple[str, ...],
     is_live: bool,
+    gitops: GitopsOptions,
     policy: PolicyOptions,
     as_is: bool,
     alone: bool,
@@ -64,16 +80,25 @@ def command(
     the cluster's own are used. The workloads are scheduled together, so they share the nodes.
     Exits 1 if a workload escapes, or lacks a node for a replica.
 
+    With --gitops, what is in git is judged as it is, and an app that cannot be built exits 1 too.
+
     \b
     Examples:
       helm template app ./chart | podplace check --cluster -p policy.yaml -n shop
       kubectl get nodes,pods,pv,pvc,sc,ns,limits,quota,pc,runtimeclasses -A -o json > cluster.json
       podplace check manifests/ --nodes cluster.json -p policy.yaml -o html > check.html
+      podplace check clusters/prod --gitops -p policy.yaml --nodes nodes.json --base origin/main
     """
     if bool(nodes) == is_live:
         raise click.UsageError("say where the nodes come from: either --nodes FILE or --cluster")
-    given = policy.load_if_given(cluster.namespace)
-    manifests = Manifests(read_documents(read_inputs(paths)), cluster.namespace, kinds, as_is)
+    if gitops.is_on:
+        from podplace.checks.repository import check_repository
+        from podplace.cli.repository import read_repository
+
+        states = read_repository(paths, gitops, nodes, policy, cluster, kinds)
+        return _finish(check_repository(*states, alone), output, verbose)
+    given, files = policy.load_if_given(cluster.namespace), gitops.read_files(paths)
+    manifests = Manifests(read_documents(files.sources), cluster.namespace, kinds, as_is)
 
     async def against_cluster(client: "Client") -> CheckResult:
         from podplace.sources.cluster.policies import read_policies_in_force
@@ -92,6 +117,10 @@ def command(
     else:
         snapshot = load_snapshot(read_inputs(nodes))
         result = check_manifests(manifests, snapshot, given or Policies([]), alone=alone)
+    return _finish(replace(result, unchecked=[*result.unchecked, *files.gaps]), output, verbose)
+
+
+def _finish(result: CheckResult, output: str, verbose: bool) -> None:
     _print(result, output, verbose)
     tell(*(f"warning: {warning}" for warning in result.warnings))
     if not result.ok:
@@ -104,5 +133,9 @@ def _print(result: CheckResult, output: str, verbose: bool) -> None:
             write(chunk)
     elif output == "html":
         write(check_page(result))
+    elif output == "markdown":
+        write(markdown(check_review(result)))
+    elif output == "sarif":
+        write_json(sarif(check_review(result), "."))
     else:
         write_lines(check_lines(result, terminal_width(), verbose))

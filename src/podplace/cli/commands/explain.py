@@ -1,16 +1,25 @@
+import sys
+
 import click
 
-from podplace.cli.console import tell, write_json, write_lines
+from podplace.cli.console import FOUND_SOMETHING, tell, write_json, write_lines
+from podplace.cli.gitops import (
+    GitopsOptions,
+    build_with_progress,
+    gitops_options,
+    tell_gaps,
+    tell_of_build,
+)
 from podplace.cli.options import (
     ClusterOptions,
     PolicyOptions,
     cluster_options,
     kind_options,
     policy_options,
-    read_inputs,
 )
 from podplace.explain.explanation import explain
 from podplace.explain.targets import find_in_inventory, limits
+from podplace.policy.selection import Policies
 from podplace.report.explanation import explanation_lines
 from podplace.sources.inventory import Kinds, list_workloads
 from podplace.sources.objects import read_documents
@@ -26,6 +35,7 @@ from podplace.sources.objects import read_documents
     type=click.Path(readable=False),
     help="Manifests to find it in, in place of the cluster: a file, a folder or `-`. Repeatable.",
 )
+@gitops_options()
 @policy_options
 @cluster_options(all_namespaces=False)
 @kind_options
@@ -33,6 +43,7 @@ from podplace.sources.objects import read_documents
 def command(
     target: str,
     paths: tuple[str, ...],
+    gitops: GitopsOptions,
     policy: PolicyOptions,
     cluster: ClusterOptions,
     kinds: Kinds,
@@ -46,12 +57,23 @@ def command(
     Examples:
       podplace explain pod/web-5d9c7b6f4-x2x7k -n shop
       podplace explain deployment/web -f manifests/ -p policy.yaml
+      podplace explain deployment/web -f clusters/prod --gitops -p policy.yaml
       helm template app ./chart | podplace explain sts/db -f - -n shop -p policy.yaml
     """
     namespace = cluster.namespace
-    if paths:
+    if gitops.is_on:
+        from podplace.explain.repository import explain_built
+
+        policies = policy.load_if_given(namespace) or Policies([])
+        build = build_with_progress(gitops.builder(paths))
+        tell_of_build(build, quiet=True)
+        explanations, findings = explain_built(build, target, policies, namespace, kinds)
+        tell(*(f"{each.severity}: {each.message}" for each in findings))
+    elif paths:
+        files = gitops.read_files(paths)
+        tell_gaps(files.gaps)
         policies = policy.load(namespace)
-        inventory = list_workloads(read_documents(read_inputs(paths)), namespace, kinds)
+        inventory = list_workloads(read_documents(files.sources), namespace, kinds)
         found = find_in_inventory(inventory, target, namespace)
         explanations = [explain(each, policies, inventory.context_of(each)) for each in found]
         tell(*(f"{each.severity}: {each.message}" for each in limits(inventory, found, policies)))
@@ -66,3 +88,5 @@ def command(
         write_json({"workloads": explanations})
     else:
         write_lines(["\n\n".join("\n".join(explanation_lines(each)) for each in explanations)])
+    if gitops.is_on and build.unbuilt:
+        sys.exit(FOUND_SOMETHING)

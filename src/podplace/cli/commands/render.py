@@ -3,6 +3,13 @@ import sys
 import click
 
 from podplace.cli.console import FOUND_SOMETHING, tell, write
+from podplace.cli.gitops import (
+    GitopsOptions,
+    build_with_progress,
+    gitops_options,
+    tell_gaps,
+    tell_of_build,
+)
 from podplace.cli.options import (
     PolicyOptions,
     crd_cluster_options,
@@ -10,7 +17,6 @@ from podplace.cli.options import (
     namespace_option,
     paths_argument,
     policy_options,
-    read_inputs,
 )
 from podplace.documents import write_atomically
 from podplace.report.summary import finding_lines, summary_lines
@@ -21,6 +27,7 @@ from podplace.writeback.manifests import place_documents
 
 @click.command("render")
 @paths_argument
+@gitops_options()
 @policy_options
 @namespace_option
 @kind_options
@@ -37,6 +44,7 @@ from podplace.writeback.manifests import place_documents
 @click.option("-q", "--quiet", is_flag=True, help="Report only warnings and errors.")
 def command(
     paths: tuple[str, ...],
+    gitops: GitopsOptions,
     policy: PolicyOptions,
     namespace: str | None,
     kinds: Kinds,
@@ -56,6 +64,7 @@ def command(
       helm template kubecost ./cost-analyzer | podplace render --pool dedicated=platform
       podplace render -p policy.yaml --in-place manifests/
       podplace render -p policy.yaml --check --diff manifests/
+      podplace render clusters/prod --gitops --pool dedicated=platform
       helm install app ./chart --post-renderer podplace \\
         --post-renderer-args render --post-renderer-args --policy=policy.yaml
     """
@@ -64,8 +73,16 @@ def command(
     if in_place and (not paths or "-" in paths):
         raise click.UsageError("--in-place needs files or folders; it cannot rewrite stdin")
     policies = policy.load(namespace)
-    sources = read_inputs(paths)
-    placing = place_documents(read_documents(sources), policies, namespace, kinds)
+    build, gaps = None, list[str]()
+    if gitops.is_on:
+        if in_place or diff or check:
+            raise click.UsageError("--gitops cannot go with --in-place, --diff or --check")
+        build = build_with_progress(gitops.builder(paths))
+        sources, documents = [each.source for each in build.app_of], build.documents
+    else:
+        sources, gaps = gitops.read_files(paths)
+        documents = read_documents(sources)
+    placing = place_documents(documents, policies, namespace, kinds)
     if placing.is_refused(strict):
         reason = "a workload was denied" if placing.is_refused() else "--strict is set"
         tell(*finding_lines(placing, notes=False), f"nothing was written, since {reason}")
@@ -84,9 +101,12 @@ def command(
         write(join_sources(results))
 
     tell(*finding_lines(placing, notes=not quiet))
+    tell_gaps(gaps)
+    if build:
+        tell_of_build(build, quiet)
     if check:
         tell(*(f"would change: {old.name}" for old, _ in changed))
     if not quiet:
         tell(*summary_lines(placing, is_dry_run=check or (diff and not in_place)))
-    if check and changed:
+    if (check and changed) or (build and build.unbuilt):
         sys.exit(FOUND_SOMETHING)

@@ -19,7 +19,7 @@ from podplace.sources.gitops.apps import (
     ValuesSource,
 )
 from podplace.sources.gitops.chart_store import ChartAddress, files_of
-from podplace.sources.gitops.checkouts import GitPath, glob_matches
+from podplace.sources.gitops.checkouts import GitPath, files_matching, glob_matches, is_glob
 from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.kustomize import build_kustomization
 from podplace.sources.gitops.objects import Spec, merged, namespaced, objects_of, read_spec
@@ -257,12 +257,12 @@ class _SourceBuild:
             if is_remote(each):
                 named[each] = [remote_resource(self._context, each)]
             else:
-                named[each] = _matching(*self._start_of(each, start))
-        plain = {file for each, own in named.items() if not _is_glob(each) for file in own}
+                named[each] = files_matching(*self._start_of(each, start))
+        plain = {file for each, own in named.items() if not is_glob(each) for file in own}
         for each, own in named.items():
             if not own and not helm.ignore_missing_value_files:
                 raise BuildError(f"its values file {each} does not exist")
-            files += [file for file in own if not (_is_glob(each) and file in plain)]
+            files += [file for file in own if not (is_glob(each) and file in plain)]
         return (values_in("valueFiles", file) for file in dict.fromkeys(files))
 
     def _kustomize_fields(self, spec: _Kustomize, folder: GitPath) -> Object:
@@ -303,20 +303,6 @@ class _SourceBuild:
                 yield from objects_of(file.documents())
             else:
                 self._app.skipped.append(file.read().name)
-
-
-def _is_glob(path: str) -> bool:
-    return bool(set(path) & set("*?["))
-
-
-def _matching(start: GitPath, path: str) -> list[GitPath]:
-    steps = path.split("/")
-    fixed = next((index for index, step in enumerate(steps) if _is_glob(step)), len(steps))
-    start, rest = start / "/".join(steps[:fixed]), "/".join(steps[fixed:])
-    found = (
-        [start / each for each in start.files() if glob_matches(rest, each)] if rest else [start]
-    )
-    return [each for each in found if each.is_file()]
 
 
 def _image(text: str) -> Object:

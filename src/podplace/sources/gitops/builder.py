@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Final
 
+from podplace.documents import Source
 from podplace.results import PodplaceError
 from podplace.sources.gitops.application_sets import build_application_set
 from podplace.sources.gitops.apps import App, AppKind, Build, BuiltObject, app_kind_of
@@ -16,8 +17,8 @@ from podplace.sources.gitops.argocd import build_application
 from podplace.sources.gitops.cache import digest
 from podplace.sources.gitops.chart_store import ChartStore
 from podplace.sources.gitops.checkouts import Checkout, Disk, GitPath, WorkTree
-from podplace.sources.gitops.context import BuildContext, ExcludedError, NotYetError
-from podplace.sources.gitops.entry_points import Job, entry_jobs
+from podplace.sources.gitops.context import BuildContext, ExcludedError, Job, NotYetError
+from podplace.sources.gitops.entry_points import entry_jobs
 from podplace.sources.gitops.flux import build_flux_kustomization
 from podplace.sources.gitops.git import Checkouts, Repository, find_root
 from podplace.sources.gitops.helm_releases import build_helm_release
@@ -43,21 +44,22 @@ class Builder:
     """`paths` are the entry points. `root` is the git work tree around them.
 
     Outside git it is the current folder, or the entry point's own if that is elsewhere.
-    `branches` are those that the files being built stand for, besides the usual ones.
+    The files that are built stand for the branch `base` too, into which they would be merged.
     """
 
     def __init__(
         self,
         paths: Sequence[str],
         options: BuildOptions | None = None,
-        branches: Sequence[str] = (),
+        base: str | None = None,
     ) -> None:
         if not paths or "-" in paths:
             raise PodplaceError("--gitops needs the path of an entry point, such as clusters/prod")
         for path in paths:
             if not os.path.lexists(path):
                 raise PodplaceError(f"{path}: there is no such file or folder")
-        self._tools, self._branches = Tools(options or BuildOptions()), branches
+        self._tools = Tools(options or BuildOptions())
+        self._branches = [base, base.partition("/")[2]] if base else []
         self.root = find_root(paths[0]) or _root_outside_git(Path(paths[0]))
         self._entries = [self._entry(path) for path in paths]
 
@@ -94,11 +96,18 @@ class Builder:
             rounds.run([each for each in entries if each.type or not revision])
             return Build(self.root, rounds.apps, sorted(set(context.excluded)), rounds.notes)
 
-    def files_at(self, revision: str, paths: Sequence[str]) -> dict[str, bytes]:
-        """Those of the paths, which start at the root, that are files in a revision."""
+    def at_revision(self, revision: str, sources: Sequence[Source]) -> list[Source] | None:
+        """With the content that the revision has for those in the repository. None if the same."""
         with ExitStack() as stack:
             root = _revision(Repository(self.root, self._tools, stack), revision).root
-            return {path: (root / path).read().content for path in paths if (root / path).is_file()}
+            old = []
+            for source in sources:
+                inside = self.path_in_repository(source.path) if source.path else None
+                file = root.find(inside) if inside else None
+                old.append(
+                    Source(source.name, file.read().content, source.path) if file else source
+                )
+        return None if old == list(sources) else old
 
     def _shelves(self, own: Checkout) -> Iterator[GitPath]:
         """A folder in the repository is a part of it, with revisions. Any other is the user's."""
@@ -142,6 +151,7 @@ class _Rounds:
         context = self._context
         jobs = [job for each in entries for job in entry_jobs(context, each)]
         while jobs:
+            _require_few(len(self.apps) + len(jobs))
             jobs = self._round(jobs)
         jobs = self._with_own_manager(entries)
         while jobs:
@@ -207,7 +217,10 @@ class _Rounds:
             return []
 
     def _fingerprint(self, app: App) -> str:
-        parts: list[object] = [app.definition and app.definition.data.get("spec"), app.inputs]
+        parts: list[object] = [app.fingerprint, _identity(app), app.inputs]
+        with suppress(PodplaceError):
+            own = self._context.checkouts.own.root
+            parts += [file.read().content for name in sorted(app.files) if (file := own.find(name))]
         for folder in self._context.folders.get(app, ()):
             with suppress(PodplaceError):
                 parts += [(name, (folder / name).read().content) for name in folder.files()]
@@ -235,14 +248,16 @@ class _Rounds:
                 if (identity := _identity(app)) not in self._seen:
                     self._seen.add(identity)
                     jobs.append(Job(app, partial(_BUILDERS[kind], self._context, app, each)))
-        if len(self._seen) > MAX_APPS or any(
-            len(list(job.app.ancestors())) > MAX_APP_DEPTH for job in jobs
-        ):
-            limit = f"{MAX_APPS:,} apps, or {MAX_APP_DEPTH} levels of them"
-            raise PodplaceError(f"the repository has more than {limit}, which is the limit")
+        _require_few(len(self._seen), max((len(list(j.app.ancestors())) for j in jobs), default=0))
         if url := recognise_repository(self._context, [job.app for job in jobs]):
             self.notes.append(f"{url} is taken to be this repository, which has its paths")
         return jobs
+
+
+def _require_few(apps: int, depth: int = 0) -> None:
+    if apps > MAX_APPS or depth > MAX_APP_DEPTH:
+        limit = f"{MAX_APPS:,} apps, or {MAX_APP_DEPTH} levels of them"
+        raise PodplaceError(f"the repository has more than {limit}, which is the limit")
 
 
 def _identity(app: App) -> str:

@@ -251,6 +251,20 @@ class GitPath(NamedTuple):
         return Position(next(iter(self.documents()), None) or Document(self.read(), 0, 0, 1))
 
 
+def is_glob(path: str) -> bool:
+    return bool(set(path) & set("*?["))
+
+
+def files_matching(start: GitPath, path: str) -> list[GitPath]:
+    steps = path.split("/")
+    fixed = next((index for index, step in enumerate(steps) if is_glob(step)), len(steps))
+    start, rest = start / "/".join(steps[:fixed]), "/".join(steps[fixed:])
+    found = (
+        [start / each for each in start.files() if glob_matches(rest, each)] if rest else [start]
+    )
+    return [each for each in found if each.is_file()]
+
+
 def glob_matches(pattern: str, path: str, star_crosses_folders: bool = False) -> bool:
     """With `**` and `{a,b}`. It takes time in proportion to the two lengths multiplied."""
     return any(_matches(each, path, star_crosses_folders) for each in _alternatives(pattern))

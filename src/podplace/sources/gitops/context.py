@@ -1,7 +1,7 @@
 """What the apps of one build share."""
 
-from collections.abc import Iterable, Iterator
-from typing import Final
+from collections.abc import Callable, Iterable, Iterator
+from typing import Final, NamedTuple
 
 from podplace.sources.gitops.apps import App, BuildError, BuiltObject, Chart
 from podplace.sources.gitops.chart_store import ChartAddress, ChartStore
@@ -19,6 +19,13 @@ class NotYetError(Exception):
 
 class ExcludedError(Exception):
     """An app is built from a path that is to be left out."""
+
+
+class Job(NamedTuple):
+    """`run` fills in the app, and may return the jobs of apps that no object defines."""
+
+    app: App
+    run: Callable[[], "list[Job] | None"]
 
 
 class BuildContext:
@@ -56,6 +63,8 @@ class BuildContext:
 
     def enter(self, app: App, folder: GitPath) -> GitPath:
         """Note that the app is built from this folder."""
+        if is_excluded(folder.path, self.tools.options.exclude):
+            raise ExcludedError
         self._take(app, str(folder))
         self.folders.setdefault(app, []).append(folder)
         if not folder.is_folder():
@@ -73,8 +82,6 @@ class BuildContext:
     def _take(self, app: App, what: str) -> None:
         """One generic chart may rightly make an app of apps of apps, so a few repeats pass."""
         app.inputs.append(what)
-        if is_excluded(what, self.tools.options.exclude):
-            raise ExcludedError
         if sum(what in each.inputs for each in app.ancestors()) >= _MAX_REPEATS:
             raise BuildError(f"{what} makes apps that build it again, without end")
 

@@ -2,29 +2,24 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import NamedTuple
 
 from podplace.sources.gitops.apps import App, AppKind, ChartRelease, Position
 from podplace.sources.gitops.checkouts import GitPath
-from podplace.sources.gitops.context import BuildContext
+from podplace.sources.gitops.context import BuildContext, Job
 from podplace.sources.gitops.folders import ignored_by_flux, scan
+from podplace.sources.gitops.helmfile import helmfile_job, helmfiles_at
 from podplace.sources.gitops.kustomize import build_kustomization
 from podplace.sources.gitops.objects import document_of, objects_of
 from podplace.sources.gitops.releases import cluster_flags, render_release, values_in
 from podplace.sources.manifest_files import KUSTOMIZATION_NAMES, is_excluded
 
 
-class Job(NamedTuple):
-    """`run` fills in the app, and may return the jobs of apps that no object defines."""
-
-    app: App
-    run: Callable[[], "list[Job] | None"]
-
-
 def entry_jobs(context: BuildContext, path: GitPath) -> Iterator[Job]:
     if path.name in (*KUSTOMIZATION_NAMES, "Chart.yaml"):
         path = path.parent
-    if file := path.find(*KUSTOMIZATION_NAMES):
+    if helmfiles := helmfiles_at(path):
+        yield from (helmfile_job(context, each) for each in helmfiles)
+    elif file := path.find(*KUSTOMIZATION_NAMES):
         yield _job(context, path, file, _kustomization)
     elif file := path.find("Chart.yaml"):
         yield _job(context, path, file, _chart)

@@ -6,7 +6,7 @@ from typing import Final
 
 from podplace.sources.gitops.apps import App
 from podplace.sources.gitops.checkouts import FileType, GitPath
-from podplace.sources.manifest_files import KUSTOMIZATION_NAMES, holds_manifests
+from podplace.sources.manifest_files import KUSTOMIZATION_NAMES, has_content, holds_manifests
 
 _IGNORED_BY_FLUX: Final = (
     *(".github/", ".circleci/", ".travis.yml", ".gitlab-ci.yml", "appveyor.yml", ".drone.yml"),
@@ -55,9 +55,5 @@ def scan(app: App, folder: GitPath, is_ignored: Callable[[str], bool]) -> Iterat
             source = (folder / path).read()
             if not (chart and path.startswith(chart)) and holds_manifests(source):
                 yield path
-            elif source.utf8.strip() and not _is_only_comments(source.utf8):
+            elif has_content(source):
                 app.skipped.append(source.name)
-
-
-def _is_only_comments(text: bytes) -> bool:
-    return all(line.strip()[:1] in (b"", b"#") or line == b"---" for line in text.splitlines())

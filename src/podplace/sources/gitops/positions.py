@@ -33,8 +33,8 @@ def _targets(patch: Patch, built: BuiltObject) -> bool:
     return (
         _fits(target.get("kind"), {built.kind or ""})
         and _fits(target.get("name"), names)
-        and _selects(target.get("labelSelector"), labels_of(built.data))
-        and _selects(target.get("annotationSelector"), annotations_of(built.data))
+        and selects(target.get("labelSelector"), labels_of(built.data))
+        and selects(target.get("annotationSelector"), annotations_of(built.data))
     )
 
 
@@ -44,7 +44,7 @@ def _fits(pattern: Any, names: set[str]) -> bool:
     return any(fnmatchcase(name, each) for name in names for each in globs)
 
 
-def _selects(selector: Any, labels: dict[str, str]) -> bool:
+def selects(selector: Any, labels: dict[str, str]) -> bool:
     pairs = (
         re.fullmatch(r" *([\w./-]+) *(!?)==? *(\S*) *", p) for p in as_text(selector).split(",")
     )

@@ -67,7 +67,8 @@ class Tools:
 
     def version(self, program: str) -> str:
         """For the keys of the cache."""
-        return self.once(program, lambda: self.run(program, "version").decode())
+        word = "--version" if program == "helmfile" else "version"  # That would look for updates.
+        return self.once(program, lambda: self.run(program, word).decode())
 
     def run(
         self,

@@ -1,0 +1,119 @@
+"""The flags that say how PATH is read: as files, or as a GitOps repository's entry point."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, Final
+
+import click
+from msgspec import Struct
+
+from podplace.cli.console import progress_bar, tell
+from podplace.cli.options import Command, read_inputs, with_flags
+from podplace.results import count_of
+from podplace.sources.manifest_files import ManifestFiles, choose_manifests, not_examined
+
+if TYPE_CHECKING:
+    from podplace.sources.gitops import Build, Builder
+
+_FLAGS: Final = {
+    "is_on": click.option(
+        "--gitops",
+        "is_on",
+        is_flag=True,
+        help="Build what Flux, Argo CD, kustomize or helmfile would apply from the path.",
+    ),
+    "exclude": click.option(
+        "--exclude",
+        multiple=True,
+        metavar="GLOB",
+        help="Leave out these paths or apps. Repeatable.",
+    ),
+    "charts": click.option(
+        "--charts",
+        multiple=True,
+        type=click.Path(readable=False),
+        help="A folder of charts, unpacked or .tgz, to use before any download. Repeatable.",
+    ),
+    "offline": click.option(
+        "--offline", is_flag=True, help="Download nothing: use only --charts and the cache."
+    ),
+    "kube_version": click.option(
+        "--kube-version", metavar="VERSION", help="The Kubernetes version that charts see."
+    ),
+    "api_versions": click.option(
+        "--api-versions", multiple=True, metavar="API", help="An API that charts see. Repeatable."
+    ),
+    "base": click.option(
+        "--base",
+        metavar="REF",
+        help="Report, and fail on, only what differs from this git revision.",
+    ),
+}
+
+
+class GitopsOptions(Struct, frozen=True):
+    is_on: bool
+    exclude: Sequence[str]
+    charts: Sequence[str]
+    offline: bool
+    kube_version: str | None
+    api_versions: Sequence[str]
+    base: str | None = None
+
+    def read_files(self, paths: Sequence[str]) -> ManifestFiles:
+        """Without --gitops."""
+        return choose_manifests(read_inputs(paths), paths, self.exclude)
+
+    def builder(self, paths: Sequence[str]) -> "Builder":
+        from podplace.sources.gitops import Builder, BuildOptions
+        from podplace.sources.gitops.tools import DEFAULT_KUBE_VERSION
+
+        options = BuildOptions(
+            self.charts,
+            self.offline,
+            self.exclude,
+            kube_version=self.kube_version or DEFAULT_KUBE_VERSION,
+            api_versions=self.api_versions,
+        )
+        return Builder(paths, options, self.base)
+
+
+def gitops_options(*, base: bool = False) -> Callable[[Command], Command]:
+    """Adds --gitops and the flags that go with it, and passes them as `gitops: GitopsOptions`."""
+    flags = {name: flag for name, flag in _FLAGS.items() if base or name != "base"}
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def with_gitops(**options: Any) -> None:
+            given = {name: options.pop(name) for name in flags}
+            if given.get("base") == "":
+                raise click.UsageError("--base is empty: is a shell variable unset?")
+            for name, value in given.items():
+                if value and name != "exclude" and not given["is_on"]:
+                    raise click.UsageError(f"--{name.replace('_', '-')} goes with --gitops")
+            command(gitops=GitopsOptions(**given), **options)
+
+        return with_flags(with_gitops, list(flags.values()))
+
+    return decorate
+
+
+def build_with_progress(builder: "Builder", revision: str | None = None) -> "Build":
+    with progress_bar("building the base" if revision else "building apps") as progress:
+        return builder.build(revision=revision, on_progress=progress)
+
+
+def tell_gaps(gaps: Sequence[str]) -> None:
+    tell(*(f"warning: {not_examined(gap)}" for gap in gaps))
+
+
+def tell_of_build(build: "Build", quiet: bool = False) -> None:
+    """For a command whose output has no place for it."""
+    from podplace.sources.gitops.gaps import gaps_in
+
+    tell(*(f"note: {note}" for note in build.notes if not quiet))
+    tell_gaps(list(gaps_in(build)))
+    tell(*(f"unbuilt: {app.position.location}: {app}: {app.unbuilt}" for app in build.unbuilt))
+    if not quiet:
+        count = len(build.apps)
+        tell(f"built {count - len(build.unbuilt):,} of {count_of(count, 'app')}")
