@@ -43,7 +43,7 @@ def without(obj, key):
         (custom("prometheus", "monitoring.coreos.com/v1"), "spells its kind Prometheus"),
         (DRAGONFLY | {"apiVersion": "dragonflydb.io/v9"}, "not examined: Dragonfly"),
         (custom("HelmRelease", "helm.toolkit.fluxcd.io/v2", values=WEB), "installs a chart"),
-        (custom("Application", "argoproj.io/v1alpha1"), "from another source"),
+        (custom("Application", "argoproj.io/v1alpha1"), "--gitops builds them"),
         (custom("ManifestWork", "work.open-cluster-management.io/v1", a=[WEB]), "other clusters"),
         (custom("Box", items=[DRAGONFLY]), "it wraps a Dragonfly at spec.items[0]"),
         (custom("Box", pod=workload("Pod")), "it wraps a Pod at spec.pod"),

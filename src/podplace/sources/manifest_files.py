@@ -91,8 +91,13 @@ def choose_manifests(
 
 
 def _is_other_yaml(source: Source) -> bool:
-    is_kustomization = Path(source.name).name in KUSTOMIZATION_NAMES
-    return not (is_kustomization or holds_manifests(source)) and has_content(source)
+    """What is neither YAML nor a template may be the remains of a manifest."""
+    if Path(source.name).name in KUSTOMIZATION_NAMES or holds_manifests(source):
+        return False
+    try:
+        return bool(parse(source))
+    except InputError:
+        return bool(re.search(rb"\{[{%]", source.content))
 
 
 def _is_left_out(file: Path, paths: Sequence[str], globs: Sequence[str]) -> bool:
