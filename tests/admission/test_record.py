@@ -12,7 +12,7 @@ from podplace.merge.record import own_template, with_record
 from tests.support import generate
 from tests.support.cli import ROOT
 from tests.support.merging import merged
-from tests.support.objects import expression, required, template_of, workload
+from tests.support.objects import expression, policy, required, template_of, workload
 from tests.support.webhook import review
 
 STORED = yaml.safe_load((ROOT / "tests/stored/v1/daemon-set-templates.yaml").read_text())
@@ -114,3 +114,13 @@ def test_an_edit_that_only_reorders_values_is_not_taken_for_the_same_manifest():
     spec = {"pool": "p=1"}
     stored = with_record(old, merged(agent_with(old), spec))
     assert mutate(new, stored, {"pool": "p=2"})[1] == []
+
+
+@pytest.mark.parametrize(("name", "codes"), [("old", []), ("other", ["export-kept"])])
+def test_the_webhook_takes_over_from_an_export_only_under_the_same_policy_names(name, codes):
+    assert mutate(STORED["export"], None, policy(name, pool="q=new"))[1] == codes
+
+
+def test_a_webhook_with_nothing_to_add_still_leaves_its_name_for_the_next_rollout():
+    same = policy("other", tolerations=[{"key": "p", "value": "old"}])
+    assert mutate(STORED["export"], None, same) == ("patched", ["export-kept"])

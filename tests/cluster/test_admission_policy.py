@@ -232,8 +232,27 @@ def test_a_daemon_set_that_the_last_release_placed_follows_a_new_policy(cluster,
     flags = ("--kubeconfig", cluster.kubeconfig, "-n", namespace, "--pool=p=old", "-ojson")
     explained = podplace("explain", "daemonset/app", *flags).stdout
     assert '"added"' in explained and "already there" not in explained
-    with route(new, covering(namespace, pool="q=new")):
+    with route(new, covering(namespace, name="old", pool="q=new")):
         assert_the_next_rollout_has_only_the_new_pool(cluster, agent, templates["own"]["spec"])
+
+
+def test_a_daemon_set_that_both_routes_cover_gets_both_until_the_export_goes(cluster, route):
+    namespace = cluster.new_namespace()
+    agent = workload("DaemonSet", namespace=namespace)
+
+    def tolerated_after(*command, stdin=None):
+        cluster.kubectl("-n", namespace, *command, stdin=stdin)
+        stored = cluster.api.get(agent)
+        keys = sorted(each["key"] for each in pod_spec_of(stored)["tolerations"])
+        return keys, stored["metadata"]["generation"]
+
+    restart, manifest = ("rollout", "restart", "daemonset/app"), json.dumps(agent)
+    with route("webhook", covering(namespace, name="hooked", pool="q=new")):
+        with route("export", covering(namespace, name="exported", pool="p=old")):
+            assert tolerated_after("create", "-f-", stdin=manifest) == (["p", "q"], 1)
+            assert tolerated_after("replace", "-f-", stdin=manifest) == (["p", "q"], 1)
+            assert tolerated_after(*restart) == (["p", "q"], 2)
+        assert tolerated_after("set", "image", "daemonset/app", "main=new") == (["q"], 3)
 
 
 def test_the_record_of_an_export_gives_generated_templates_back(cluster):

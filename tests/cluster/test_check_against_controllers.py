@@ -161,3 +161,19 @@ def test_check_admits_what_limit_ranges_and_quotas_do(cluster):
             refused += expected
     api.delete(high)
     assert 60 < refused < 260
+
+
+def test_check_refuses_the_priorities_and_resources_that_the_api_server_does(cluster):
+    namespace, high = cluster.new_namespace(), cluster.api.create(priority_classes()[1])
+    specs = [
+        {"priority": value, "priorityClassName": name}
+        for value in (0, 100)
+        for name in (None, "high", "gone")
+    ]
+    for limits in ({"gpu": 1}, {"a.b/gpu": "0.5"}, {"a.b/gpu": "1"}, {"storage": "1Gi"}):
+        specs.append({"containers": [{"name": "a", "image": "a", "resources": {"limits": limits}}]})
+    eventually(lambda: not is_refused(cluster.api, pod(**specs[4]), namespace), "the class")
+    for spec in specs:
+        said = check([pod(**spec)], [node("n"), high])["app"]["said"]
+        assert ("refuses it" in said) == is_refused(cluster.api, pod(**spec), namespace), spec
+    cluster.api.delete(high)

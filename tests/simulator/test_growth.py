@@ -135,3 +135,22 @@ def test_a_workload_escapes_to_a_full_node_by_preemption():
     snapshot = [SMALL, *pods_of(app("1", name="low"), "small")]
     result = check([app("1", priority=5)], snapshot, policies=policies, as_is=True)["app"]
     assert (result["verdict"], result["escapesTo"]) == ("escapes", ["small"])
+
+
+@pytest.mark.parametrize("is_running", [True, False])
+def test_a_daemon_set_for_a_pool_at_zero_is_not_in_its_own_way(is_running):
+    agent = workload("DaemonSet", "agent", "shop", containers=requesting(cpu="9"))
+    result = check([agent], [TEMPLATE, *[agent] * is_running])["agent"]
+    assert result["outcome"] == ("scale-up", 0, 0)
+
+
+def test_a_workload_at_zero_is_judged_before_the_others_fill_the_pool():
+    result = check([app("1", name="first"), app("1", 0)], [eksctl(maxSize=1)])
+    assert [each["verdict"] for each in result.values()] == ["scale-up", "scale-up"]
+
+
+def test_a_pool_that_takes_only_some_replicas_says_why():
+    result = check([app("3", 3)], [eksctl(maxSize=2)])["app"]
+    assert result["hints"] == [
+        "2 more would land on new nodes of big, but then the pool has reached its limit of nodes"
+    ]

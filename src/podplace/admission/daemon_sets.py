@@ -10,16 +10,16 @@ from podplace.admission.review import NamespaceView, Request, read_object
 from podplace.edits import diff, value_at, with_value
 from podplace.kinds.builtin import read_builtin
 from podplace.kinds.workload import Workload
-from podplace.kube.keys import PLACEMENT_FIELDS, RECORD_ANNOTATION
+from podplace.kube.keys import PLACEMENT_FIELDS, POLICIES_ANNOTATION, RECORD_ANNOTATION
 from podplace.kube.normal_form import normal_form
 from podplace.kube.objects import METADATA, require_shape
 from podplace.merge import check_fence, merge_rules
-from podplace.merge.record import own_template, with_record, without_records
+from podplace.merge.record import exported_policies, own_template, with_record, without_records
 from podplace.policy.context import Sender
-from podplace.policy.policy import Rule
-from podplace.results import Finding, Object, PodplaceError, Severity
+from podplace.results import Finding, Object, PodplaceError, Severity, join_words
 
 _TEMPLATE_PATH: Final = ("spec", "template")
+_POLICIES_PATH: Final = ("metadata", "annotations", POLICIES_ANNOTATION)
 _TEMPLATE: Final = {"metadata": METADATA, "spec": {"affinity": {}}}
 _PLACEMENT_KEPT: Final = Finding(
     Severity.WARNING,
@@ -37,10 +37,17 @@ def place_daemon_set(request: Request, view: NamespaceView) -> Answer:
     workload = _workload(daemon_set, request)
     context = view.context(Sender.ANYONE)
     rules = view.known_policies().select(workload, context)
-    own = _own(template, rules)
+    # An export that is in force has run before the webhook, and has left its policies' names.
+    placing = {rule.policy for rule in rules if rule.mode != "Warn"}
+    others = sorted(exported_policies(template) - placing)
+    undo = own_template if placing and not others else _without_the_webhooks_record
+    own = undo(template)
     outcome = merge_rules(replace(workload, spec=own["spec"]), rules, context)
     placed, findings = with_record(own, outcome), outcome.findings
-    if stored and _is_same_manifest(own, stored, rules):
+    if placing and others:
+        findings += (_export_kept(others),)
+        placed = with_value(placed, _POLICIES_PATH, ",".join(outcome.applied) or None)
+    if stored and _is_same_manifest(own, undo(stored), stored):
         # The same manifest again, as `kubectl apply` sends it: that must not start a rollout.
         if _placement(placed) != _placement(stored):
             findings = (_PLACEMENT_KEPT,)
@@ -48,19 +55,24 @@ def place_daemon_set(request: Request, view: NamespaceView) -> Answer:
     return answer(findings, tuple(diff(template, placed, _TEMPLATE_PATH)))
 
 
-def _own(template: Object, rules: tuple[Rule, ...]) -> Object:
-    """An export may still be in force, so its work stays unless a policy here takes over."""
-    if any(rule.mode != "Warn" for rule in rules):
-        return own_template(template)
+def _without_the_webhooks_record(template: Object) -> Object:
     return without_records(template, [RECORD_ANNOTATION])
+
+
+def _export_kept(names: list[str]) -> Finding:
+    message = (
+        f"the template keeps what an exported admission policy added for {join_words(names)}; "
+        "if that export is gone, the next rollout takes it out"
+    )
+    return Finding(Severity.WARNING, "export-kept", message)
 
 
 def _placement(template: Object) -> Hashable:
     return normal_form({field: value_at(template, ("spec", field)) for field in PLACEMENT_FIELDS})
 
 
-def _is_same_manifest(own: Object, stored: Object, rules: tuple[Rule, ...]) -> bool:
-    if (stored_own := _own(stored, rules)) is stored:
+def _is_same_manifest(own: Object, stored_own: Object, stored: Object) -> bool:
+    if stored_own is stored:
         return own == stored
     # Undoing a record can take an empty `affinity` with it, so that one does not count.
     return _without_empty_affinity(own) == _without_empty_affinity(stored_own)

@@ -1,5 +1,6 @@
 """Give one workload its verdict, from what the simulation made of it."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Final, NamedTuple
 
@@ -36,7 +37,10 @@ _FILTERS_OF_PATHS: Final = {
 
 
 class FirstReplica(NamedTuple):
+    """`new_nodes` has each pool's reasons to add no node, if it has no replicas and no node."""
+
     fit: Fit
+    new_nodes: dict[str, list[str]]
     unchecked: tuple[str, ...]
 
 
@@ -58,7 +62,8 @@ def first_replica(cluster: Cluster, deploy: Deploy) -> FirstReplica:
         doubts = {t: None for pod in (replica, *with_claims) for t in volumes.doubts(cluster, pod)}
     if more := [each for each in more if each.nodes and each not in fit.rejections]:
         fit = Fit(without(fit.nodes, more), fit.eligible, (*fit.rejections, *more))
-    return FirstReplica(fit, tuple(doubts))
+    is_idle = not (change.replicas or fit.nodes or change.refusals)
+    return FirstReplica(fit, refusals_of_groups(cluster, replica) if is_idle else {}, tuple(doubts))
 
 
 def _escapes(
@@ -101,9 +106,7 @@ def result_of(
     """`cluster` is as the simulation has left it."""
     workload, change, fit = placed.workload, deploy.change, first.fit
     homeless, grown = rollout.homeless(), rollout.on_new_nodes()
-    new_nodes = rollout.new_nodes | {group.name: list[str]() for group in grown}
-    if not change.replicas and not fit.nodes and not change.refusals:
-        new_nodes = refusals_of_groups(cluster, deploy.replica)
+    new_nodes = first.new_nodes | rollout.new_nodes | {group.name: list[str]() for group in grown}
     count = change.replicas - change.unmade - len(homeless) - len(grown)
     growing = [each for each in cluster.snapshot.node_groups if new_nodes.get(each.name) == []]
     escaping, escaping_pools = _escapes(cluster, placed, deploy, as_is, fit.nodes, growing)
@@ -150,7 +153,7 @@ def result_of(
         new_nodes=new_nodes,
         unchecked=(*deploy.unchecked, *first.unchecked, *{g.doubt: None for g in growing}),
         findings=findings,
-        hints=tuple(fit.near_misses(cluster.nodes)) if verdict is Verdict.NOWHERE else (),
+        hints=tuple(_hints(cluster, verdict, deploy.replica, fit, rollout)),
     )
 
 
@@ -164,6 +167,20 @@ def _verdict(
     if placed + grown == change.replicas:
         return Verdict.SCALE_UP if grown else Verdict.OK
     return Verdict.TOO_FEW if placed or grown or first.fit.nodes else Verdict.NOWHERE
+
+
+def _hints(
+    cluster: Cluster, verdict: Verdict, replica: Pod, first: Fit, rollout: Rollout
+) -> Iterator[str]:
+    if verdict is Verdict.NOWHERE:
+        yield from first.near_misses(cluster.nodes)
+    if verdict is not Verdict.TOO_FEW:
+        return
+    for name, count in Counter(group.name for group in rollout.on_new_nodes()).items():
+        for reason in rollout.new_nodes.get(name, [])[:1]:
+            yield f"{count:,} more would land on new nodes of {name}, but then {reason}"
+    if first.nodes and replica.owner and replica.owner.kind == "Job":
+        yield "Jobs' pods count as if they all ran at once, so it may start when others end"
 
 
 def _stuck_update(cluster: Cluster, rollout: Rollout, homeless: list[Pod]) -> Iterator[Finding]:

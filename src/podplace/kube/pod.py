@@ -18,7 +18,7 @@ from podplace.kube.keys import (
     POLICIES_ANNOTATION,
     REQUIRED,
 )
-from podplace.kube.objects import METADATA, annotations_of, labels_of, require_shape
+from podplace.kube.objects import METADATA, POD_SPEC, annotations_of, labels_of, require_shape
 from podplace.kube.owners import Identity, identities_of
 from podplace.kube.pod_spec import SPEC_SHAPE, PodSpec, raise_shape_error, read_claim_names
 from podplace.kube.storage import Claim
@@ -306,7 +306,10 @@ class PodReader:
 
     def merged_fields(self, spec: Object) -> MergedFields:
         fields = {name: spec[name] for name in _MERGED_FIELDS if spec.get(name)}
-        return self._merged.setdefault(_encode(fields), MergedFields(fields))
+        if (text := _encode(fields)) not in self._merged:
+            require_shape(fields, POD_SPEC, ())
+            self._merged[text] = MergedFields(fields)
+        return self._merged[text]
 
     def owner(self, kind: str, text: Raw | bytes) -> Owner | None:
         """None for one with no template."""
@@ -319,6 +322,12 @@ class PodReader:
             labels, annotations = labels_of(template), annotations_of(template)
         except AttributeError:
             raise_shape_error(msgspec.json.decode(text), shape)
+        try:
+            merged = self.merged_fields(template["spec"])
+            if kind == "DaemonSet":  # A new node gets its pod, and by then the file is not known.
+                PodSpec.of(template["spec"], "", labels)
+        except InputError as error:
+            raise error.under(("spec", "template", "spec")) from None
         return Owner(
             kind,
             metadata.namespace or "default",
@@ -327,7 +336,7 @@ class PodReader:
             metadata.controller,
             labels,
             annotations,
-            self.merged_fields(template["spec"]),
+            merged,
             _encode(decoded),
         )
 

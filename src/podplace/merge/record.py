@@ -99,6 +99,14 @@ def own_template(template: Object) -> Object:
     return without_records(template, [keys.RECORD_ANNOTATION, *exports])
 
 
+def exported_policies(template: Object) -> set[str]:
+    """The policies that last placed the template, if it has the record of an export."""
+    annotations = _annotations(template)
+    if not any(key.startswith(keys.CEL_RECORD_PREFIX) for key in annotations):
+        return set()
+    return set(filter(None, as_text(annotations.get(keys.POLICIES_ANNOTATION)).split(",")))
+
+
 def without_records(template: Object, annotation_keys: Iterable[str]) -> Object:
     """The template with these records undone. One that cannot be read undoes nothing."""
     annotations = dict(_annotations(template))

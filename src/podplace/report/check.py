@@ -7,12 +7,13 @@ from typing import Final
 
 from podplace.checks.results import CheckResult, Reason, Unbuilt, Verdict, WorkloadCheck
 from podplace.report.matrix import Cell, Matrix, Row, letter_of, matrix_lines, matrix_page, wrapped
-from podplace.results import Severity, count_of, join_words
+from podplace.results import Severity, count_of, join_words, name_some
 from podplace.simulator.fit import Filter
 from podplace.simulator.nodes import Nodes, NodeSet
 from podplace.simulator.pools import Pool
 
 _NODES_NAMED: Final = 3
+_EXPLAINED: Final = (Verdict.NOWHERE, Verdict.TOO_FEW)
 
 
 def headline(workload: WorkloadCheck) -> str:
@@ -26,6 +27,9 @@ def headline(workload: WorkloadCheck) -> str:
             return f"it can land where the policy would not let it: {'; '.join(places)}"
         case Verdict.TOO_FEW:
             return f"only {has}"
+        case Verdict.SCALE_UP if not workload.replicas:
+            pools = join_words(workload.growing_pools, "or")
+            return f"it has no pods now; a new node of {pools} would take one"
         case Verdict.SCALE_UP:
             return f"{has} now; {join_words(workload.growing_pools, 'or')} would add a node"
     if not workload.open:
@@ -118,16 +122,17 @@ def check_lines(result: CheckResult, width: int, verbose: bool = False) -> Itera
     if result.workloads:
         yield from matrix_lines(check_matrix(result.pools, result.workloads), width)
     explained: dict[tuple[Reason, ...], WorkloadCheck] = {}
-    for workload in result.workloads:
+    for workload, *others in [[w] for w in result.workloads] if verbose else _alike(result):
         details = [f"hint: {hint}" for hint in workload.hints]
         if workload.missed:
             details.append(f"no pod on {name_nodes(workload.all_nodes, workload.missed)}")
-        if verbose or workload.verdict in (Verdict.NOWHERE, Verdict.TOO_FEW):
+        if verbose or workload.verdict in _EXPLAINED:
             details += _reasons(workload, result.pools, explained)
         details += remarks(workload, with_notes=verbose)
         if details or workload.verdict is not Verdict.OK:
             yield ""
             yield from wrapped(f"{workload}: {headline(workload)}", 0, width)
+            details += [f"the same for {name_some(list(map(str, others)))}"] if others else []
             for text in details:
                 yield from wrapped(text, 2, width)
             if workload.location:
@@ -143,6 +148,18 @@ def check_lines(result: CheckResult, width: int, verbose: bool = False) -> Itera
     verdicts = ", ".join(f"{counts[each]:,} {each}" for each in reversed(Verdict) if counts[each])
     unbuilt = f"; {count_of(len(result.unbuilt), 'app')} not built" if result.unbuilt else ""
     yield f"{count_of(len(result.workloads), 'workload')}{': ' * bool(counts)}{verdicts}{unbuilt}"
+
+
+def _alike(result: CheckResult) -> Iterable[list[WorkloadCheck]]:
+    """The workloads, in groups of which there is the same to say."""
+    groups: dict[object, list[WorkloadCheck]] = {}
+    for each in result.workloads:
+        why = (
+            (each.stuck or each.reasons, str(each.new_nodes)) if each.verdict in _EXPLAINED else ()
+        )
+        key = headline(each), each.hints, each.missed, why, *remarks(each, with_notes=False)
+        groups.setdefault(key, []).append(each)
+    return groups.values()
 
 
 def _reasons(

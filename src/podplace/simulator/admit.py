@@ -64,7 +64,7 @@ def admit_template(
     annotations: Mapping[str, str],
 ) -> Admitted:
     """As `admit`, for a manifest, which may only repeat the priority that its class gives it."""
-    require_shape(spec, {"priority": int}, ())
+    require_shape(spec, {name: SPEC_SHAPE[name] for name in ("priority", "volumes")}, ())
     own, name = spec.get("priority"), as_text(spec.get("priorityClassName"))
     is_known = "PriorityClass" in snapshot.listed or name in snapshot.priority_classes
     admitted = admit(snapshot, spec | {"priority": None} if is_known else spec, namespace, labels)

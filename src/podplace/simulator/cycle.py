@@ -134,7 +134,12 @@ class Cycle:
             if not (short := as_node_set(self._cluster.free(name) < float(request))):
                 continue
             if name == "pods":
-                yield Rejection(Filter.RESOURCES, short, "the node is at its limit of pods", name)
+                unset = short & as_node_set(self._cluster.allocatable(name) == 0)
+                for nodes, text in (
+                    (unset, "the node's allocatable has no pods"),
+                    (short & ~unset, "the node is at its limit of pods"),
+                ):
+                    yield Rejection(Filter.RESOURCES, nodes, text, name)
                 continue
             allocatable = self._cluster.allocatable(name)
             too_small = short & as_node_set(allocatable < float(request))

@@ -14,7 +14,7 @@ from podplace.kube.pod_spec import with_daemon_tolerations
 from podplace.kube.resources import ONE, Resources, add_to, format_quantity
 from podplace.kube.terms import Expression, Term, describe_terms, term_matches
 from podplace.kube.tolerations import is_tolerated
-from podplace.results import InputError, Problem, join_words
+from podplace.results import join_words
 from podplace.simulator.admit import admit
 from podplace.simulator.cluster import Cluster
 from podplace.simulator.cycle import cycle_for
@@ -67,11 +67,7 @@ def _daemons(cluster: Cluster) -> list[Pod]:
         found = {(pod.namespace, pod.identities[0].name): pod for pod in pods}
         for owner in (each for each in snapshot.owners.values() if each.kind == "DaemonSet"):
             spec = with_daemon_tolerations(owner.load()["spec"]["template"]["spec"])
-            try:
-                admitted = admit(snapshot, spec, owner.namespace, owner.labels).spec
-            except InputError as error:
-                subject = f"DaemonSet {owner.namespace}/{owner.name}"
-                raise InputError(*(Problem(f"{subject}: {p}") for p in error.problems)) from None
+            admitted = admit(snapshot, spec, owner.namespace, owner.labels).spec
             reference = OwnerReference(owner.kind, owner.name)
             pod = Pod(owner.name, owner.namespace, owner.labels, admitted, reference)
             found[owner.namespace, owner.name] = pod
@@ -120,6 +116,9 @@ def _offer(cluster: Cluster, group: NodeGroup, pod: Pod) -> tuple[Node | None, l
         node = Node(group.name, labels, group.taints, allocatable=group.allocatable)
         with cluster.fork():
             index = add_node(cluster, node, group.name, is_unsized=not node.allocatable)
+            for other in list(cluster.pods.on_node[index]) if pod.is_daemon else ():
+                if (other.namespace, other.identities) == (pod.namespace, pod.identities):
+                    cluster.unbind(other)  # The new node came with this very DaemonSet's pod.
             own = _refusals_on(cluster, pod, index)
             own = own or _past_limits(cluster, group, _cost(cluster, index, pod))
         if not own:
