@@ -241,7 +241,9 @@ def test_an_artifact_generator_and_a_chart_in_git(tmp_path):
     assert (web.position.file, web.releases[0].chart.home) == ("apps/base/web.yaml", "charts/web")
 
 
-@pytest.mark.parametrize(("strategy", "is_patched"), [("combined", True), ("nohooks", False)])
+@pytest.mark.parametrize(
+    ("strategy", "is_patched"), [("combined", True), ("nohooks", False), (None, False)]
+)
 def test_whether_a_post_renderer_reaches_hooks(tmp_path, strategy, is_patched):
     patch = "- {op: add, path: /spec/template/spec/nodeSelector, value: {a: b}}"
     renderers = [{"kustomize": {"patches": [{"target": {"kind": "Job"}, "patch": patch}]}}]

@@ -58,7 +58,7 @@ class Builder:
         for path in paths:
             if not os.path.lexists(path):
                 raise PodplaceError(f"{path}: there is no such file or folder")
-        self._tools = Tools(options or BuildOptions())
+        self.tools = Tools(options or BuildOptions())
         self._branches = [base, base.partition("/")[2]] if base else []
         self.root = find_root(paths[0]) or _root_outside_git(Path(paths[0]))
         self._entries = [self._entry(path) for path in paths]
@@ -84,11 +84,11 @@ class Builder:
     ) -> Build:
         """The work tree, with the content of some files `replaced`; or else a `revision`."""
         with ExitStack() as stack:
-            repository = Repository(self.root, self._tools, stack)
+            repository = Repository(self.root, self.tools, stack)
             own = _revision(repository, revision) if revision else WorkTree(self.root, replaced)
             checkouts = Checkouts(repository, own, self._branches)
-            charts = ChartStore(self._tools, list(self._shelves(own)))
-            context = BuildContext(self._tools, checkouts, charts)
+            charts = ChartStore(self.tools, list(self._shelves(own)))
+            context = BuildContext(self.tools, checkouts, charts)
             entries = [own.root / each for each in self._entries]
             pool = ThreadPoolExecutor(min((os.cpu_count() or 1) + 1, _MAX_THREADS))
             stack.callback(pool.shutdown, cancel_futures=True)
@@ -99,7 +99,7 @@ class Builder:
     def at_revision(self, revision: str, sources: Sequence[Source]) -> list[Source] | None:
         """With the content that the revision has for those in the repository. None if the same."""
         with ExitStack() as stack:
-            root = _revision(Repository(self.root, self._tools, stack), revision).root
+            root = _revision(Repository(self.root, self.tools, stack), revision).root
             old = []
             for source in sources:
                 inside = self.path_in_repository(source.path) if source.path else None
@@ -111,7 +111,7 @@ class Builder:
 
     def _shelves(self, own: Checkout) -> Iterator[GitPath]:
         """A folder in the repository is a part of it, with revisions. Any other is the user's."""
-        for folder in self._tools.options.charts:
+        for folder in self.tools.options.charts:
             if not Path(folder).exists():
                 raise PodplaceError(f"--charts {folder}: there is no such folder")
             if (inside := self.path_in_repository(folder)) is None:

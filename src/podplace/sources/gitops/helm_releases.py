@@ -79,7 +79,7 @@ class _HelmRelease(Spec, frozen=True):
     target_namespace: str = ""
     values_from: list[_ValuesReference] = []
     post_renderers: list[_PostRenderer] = []
-    post_render_strategy: str = "combined"
+    post_render_strategy: str = ""
     common_metadata: CommonMetadata = CommonMetadata()
     install: _Action = _Action()
     upgrade: _Action = _Action()
@@ -204,16 +204,16 @@ def _post_rendered(
     spec: _HelmRelease,
     objects: list[BuiltObject],
 ) -> list[BuiltObject]:
-    def is_exempt(built: BuiltObject) -> bool:
-        if "/crds/" in (built.origin.template or "") and built.kind == "CustomResourceDefinition":
-            return True
-        return spec.post_render_strategy == "nohooks" and "helm.sh/hook" in annotations_of(
-            built.data
-        )
-
     if not spec.post_renderers:
         return objects
-    exempt = [each for each in objects if is_exempt(each)]
+    exempt = [each for each in objects if _is_from_crds_folder(each)]
+    # Flux 2.8 never gives them hooks, and later versions do by default. Count on the lesser.
+    if spec.post_render_strategy not in ("combined", "separate"):
+        exempt += (hooks := [each for each in objects if _is_hook(each) and each not in exempt])
+        if not spec.post_render_strategy and any(each.kind in ("Job", "Pod") for each in hooks):
+            app.caveats.append(
+                "its hooks are not post-rendered, since it has no postRenderStrategy"
+            )
     objects = [each for each in objects if each not in exempt]
     for index, renderer in enumerate(each.kustomize for each in spec.post_renderers):
         fields = {"patches": [p.to_object() for p in renderer.patches], "images": renderer.images}
@@ -221,3 +221,11 @@ def _post_rendered(
         root = context.checkouts.own.root
         objects = build_kustomization(context, app, root, Amendment(where, fields), objects)
     return exempt + objects
+
+
+def _is_from_crds_folder(built: BuiltObject) -> bool:
+    return built.kind == "CustomResourceDefinition" and "/crds/" in (built.origin.template or "")
+
+
+def _is_hook(built: BuiltObject) -> bool:
+    return built.has(b"helm.sh/hook") and "helm.sh/hook" in annotations_of(built.data)
