@@ -5,6 +5,7 @@ import socket
 
 import pytest
 
+from tests.support.cli import write_yaml
 from tests.support.objects import REQUIRED, expression, required
 
 TOLERATION = {"key": "dedicated", "operator": "Equal", "value": "platform"}
@@ -292,3 +293,15 @@ def test_a_key_in_a_shape_of_the_charts_own_is_named_where_it_might_help(chart):
     said = "a shape of its own for topologySpreadConstraints"
     assert said in chart.solve(topologySpreadConstraints=[ZONES]).stderr
     assert said not in chart.solve().stderr
+
+
+def test_an_old_label_goes_only_where_helm_removes_it(chart, tmp_path):
+    old = {"nodeSelector": {"old": "pool"}, "tolerations": [{"key": "old", "operator": "Exists"}]}
+    move = {"pool": "dedicated=platform", "remove": {"nodeLabels": ["old"], "tolerations": ["old"]}}
+    chart.add_workload("web", PLAIN)
+    result = chart.solve("-f", write_yaml(tmp_path / "own.yaml", old), **move)
+    assert result.values == {} and "web: not placed" in result.stderr
+    assert "cannot take old out of a nodeSelector" in result.stderr
+    chart.define(values=old)
+    assert "reached 1 of 1" in chart.solve(**move).stderr
+    assert chart.pod("web")["nodeSelector"] == SELECTOR

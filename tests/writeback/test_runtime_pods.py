@@ -150,3 +150,10 @@ def test_an_unknown_product_that_may_make_pods_is_named(chart):
         "warning: not examined: any pods that agent.nodeSelector may place through "
         "the ConfigMap of builder/templates/agent.yaml",
     ]
+
+
+def test_jupyterhub_users_are_not_half_moved_from_a_pool_that_cannot_be_removed(chart):
+    own = {"singleuser": {"nodeSelector": {"old": "pool"}}}
+    product(chart, "jupyterhub", own, "toJson .Values.singleuser")
+    result = chart.solve(**POOL, remove={"nodeLabels": ["old"]})
+    assert "singleuser" not in result.values and "cannot take old out" in result.stderr

@@ -5,7 +5,7 @@ from typing import Final
 from podplace.dialects.runtime import Product, RuntimePods, UnwritableError
 from podplace.edits import value_at, with_value
 from podplace.kube.keys import PREFERRED, PREFERRED_NODES_PATH, REQUIRED, REQUIRED_TERMS_PATH
-from podplace.results import FieldPath, Object, format_path
+from podplace.results import FieldPath, Object, format_path, join_words
 
 _SHARED_TOLERATIONS: Final = ("scheduling", "userPods", "tolerations")
 _NODE_PURPOSE: Final = ("scheduling", "userPods", "nodeAffinity", "matchNodePurpose")
@@ -51,6 +51,11 @@ def _read(values: Object) -> Object:
 
 
 def _write(values: Object, spec: Object) -> Object:
+    own = value_at(values, ("singleuser", "nodeSelector")) or {}
+    if gone := sorted(own.keys() - (spec.get("nodeSelector") or {}).keys()):
+        raise UnwritableError(
+            f"a later values file cannot take {join_words(gone)} out of singleuser.nodeSelector"
+        )
     for key, in_pod in _IN_POD.items():
         value = value_at(spec, in_pod) or ({} if key == ("nodeSelector",) else [])
         if added := _added(values, in_pod):

@@ -154,7 +154,19 @@ def translate(own: Object, wanted: Object, fields: Collection[str]) -> Translati
             lost.append(name)
             spec = with_value(spec, path, value_at(own, path))
     translation = Translation(spec, lost)
-    return Translation(own, lost) if translation.would_strand else translation
+    if translation.would_strand or (lost and _keeps_old_requirement(own, wanted, has)):
+        return Translation(own, lost)
+    return translation
+
+
+def _keeps_old_requirement(own: Object, wanted: Object, has: set[str]) -> bool:
+    """Whether a requirement that was to go has no field. The pod would then be half moved."""
+    before = NodeRequirements.of(own)
+    fixed = NodeRequirements(
+        () if "nodeSelector" in has else before.selector,
+        None if "nodeAffinity" in has else before.terms,
+    )
+    return not NodeRequirements.of(wanted).implies(fixed.alternatives())
 
 
 def _selector_as_affinity(own: Object, wanted: Object) -> Object:

@@ -111,7 +111,13 @@ def wrong_fields(actual: Object, expected: Object) -> list[str]:
         field
         for field in PLACEMENT_FIELDS
         if _normal(field_in(actual, field)) != _normal(field_in(expected, field))
+        or (field == "nodeSelector" and null_labels(actual) != null_labels(expected))
     ]
+
+
+def null_labels(spec: Object) -> set[str]:
+    """Kubernetes reads a null in a selector as the empty value, which the node must then have."""
+    return {key for key, value in (field_in(spec, "nodeSelector") or {}).items() if value is None}
 
 
 def _normal(value: Any) -> Any:

@@ -34,6 +34,7 @@ from podplace.writeback.values.renders import (
     WorkloadId,
     describe_change,
     describe_document,
+    null_labels,
     other_changes,
     selects,
     wrong_fields,
@@ -95,6 +96,7 @@ class Solver:
             self._values, lambda marks: self._render_with("marked keys", marks, is_probe=True)
         )
         self._refused: list[Key] = []
+        self._stuck_labels: set[str] = set()
         self._ruled_out: set[WorkloadField] = {
             (key, field)
             for key, entry in self._before.entries.items()
@@ -178,6 +180,7 @@ class Solver:
             workload = after.workloads.get(key)
             actual, labels = (workload.spec, workload.labels) if workload else ({}, {})
             wanted = _with_rendered_selectors(expected.spec, actual, labels, self._goals[key])
+            self._stuck_labels |= null_labels(actual) - null_labels(wanted)
             for field in wrong_fields(actual, wanted):
                 yield key, field
                 own_keys = (k for k in choice.settings if key in self._prober.reach[k])
@@ -254,6 +257,11 @@ class Solver:
         ):
             names = dict.fromkeys(str(k) for k in keys if not k.is_guess and k.path not in used)
             yield from [message.format(join_words(names))] if is_short and names else ()
+        if self._stuck_labels:
+            yield (
+                f"a later values file cannot take {join_words(sorted(self._stuck_labels))} out of "
+                "a nodeSelector, since Helm would render a null: remove it where it is set"
+            )
         if charts := self._helm.files.remote_schemas:
             yield (
                 f"the values were not checked against the schema of {join_words(charts)}, "
