@@ -73,3 +73,9 @@ def test_a_snapshots_unreadable_placement_or_daemon_set_is_named_with_its_file(r
         result = run([workload()], [obj])
         assert result.exit_code == 2 and "nodes.yaml:" in result.stderr and path in result.stderr
         assert f"(in {obj['kind']} " in result.stderr
+
+
+def test_objects_with_no_name_are_not_passed(run):
+    assert "it has no metadata.name" in words(run([workload(name="", labels={})]))
+    result = run([workload()], [workload("Pod", "", nodeName="n1")])
+    assert result.exit_code == 2 and "a Pod needs a name" in result.stderr

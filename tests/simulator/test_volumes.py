@@ -134,3 +134,26 @@ def test_volumes_that_are_made_at_once_may_not_suit_replicas_that_keep_apart_by_
     assert not check([obj, own], NODES)["app"]["unchecked"]
     pod_spec_of(obj)["affinity"] = apart(key=ZONE)
     assert "picks one before the pod has a node" in check([obj, own], NODES)["app"]["said"]
+
+
+def running_database(node):
+    obj = database(1, "data")
+    [running] = pods_of(obj, node)
+    running["spec"]["volumes"] = mounting("data-app-0")
+    return obj, running
+
+
+def test_a_running_replica_is_tied_to_its_volume_though_nothing_changes():
+    obj, running = running_database("n1")
+    storage = [volume("v", ZONE, "a"), claim("data-app-0", "shop", volumeName="v")]
+    assert check([obj], [*NODES, running, *storage])["app"]["nodes"] == ["n1"]
+    assert not check([obj], [*NODES, running])["app"]["unchecked"]
+
+
+def test_a_replica_that_is_pending_today_is_not_ok_in_silence():
+    obj, pending = running_database("")
+    condition = {"type": "PodScheduled", "reason": "Unschedulable", "message": "unbound claims"}
+    pending["status"] = {"phase": "Pending", "conditions": [condition]}
+    result = check([obj], [*NODES, pending, claim("data-app-0", "shop")])["app"]
+    assert "claim data-app-0 is not bound yet" in result["said"]
+    assert "pod app-0 has no node today: unbound claims" in result["said"]

@@ -53,13 +53,14 @@ def first_replica(cluster: Cluster, deploy: Deploy) -> FirstReplica:
         fit = cycle_for(cluster, replica).fit(replica)
         more = [Rejection(Filter.ADMISSION, everywhere, each) for each in change.refusals]
         # With claims of their own, a node is ruled out only if no replica's volumes reach it.
-        with_claims = [pod for pod in change.new if pod.claim_templates]
+        with_claims = [pod for pod in (*change.new, *change.kept) if pod.claims != replica.claims]
         own = [list(volumes.reject(cluster, pod)) for pod in with_claims]
         reachable = 0
         for rejections in own:
             reachable |= without(everywhere, rejections)
         more += {replace(r, nodes=r.nodes & ~reachable): None for each in own for r in each}
-        doubts = {t: None for pod in (replica, *with_claims) for t in volumes.doubts(cluster, pod)}
+        homeless = (pod for pod in (replica, *with_claims) if not pod.node)
+        doubts = {text: None for pod in homeless for text in volumes.doubts(cluster, pod)}
     if more := [each for each in more if each.nodes and each not in fit.rejections]:
         fit = Fit(without(fit.nodes, more), fit.eligible, (*fit.rejections, *more))
     is_idle = not (change.replicas or fit.nodes or change.refusals)
@@ -133,6 +134,10 @@ def result_of(
         findings += tuple(_stuck_update(cluster, rollout, homeless))
     elif change.replicas:
         findings += tuple(_next_update(cluster, deploy, fit))
+    unchecked = [*deploy.unchecked, *first.unchecked, *{each.doubt: None for each in growing}]
+    # The real scheduler knows of something that is not in the snapshot, or not simulated.
+    if verdict is Verdict.OK and (pod := next((p for p in change.kept if p.unschedulable), None)):
+        unchecked.append(f"why pod {pod.name} has no node today: {pod.unschedulable}")
     outcome = None if as_is else placed.outcome
     return WorkloadCheck(
         manifest=placed.manifest,
@@ -151,7 +156,7 @@ def result_of(
         reasons=_reasons(fit.rejections, outcome, today),
         stuck=_reasons(stuck, outcome, today),
         new_nodes=new_nodes,
-        unchecked=(*deploy.unchecked, *first.unchecked, *{g.doubt: None for g in growing}),
+        unchecked=tuple(unchecked),
         findings=findings,
         hints=tuple(_hints(cluster, verdict, deploy.replica, fit, rollout)),
     )

@@ -85,6 +85,7 @@ class Deployer:
             raise error.under(workload.spec_path) from None
         replica = Pod(workload.name, namespace, labels, admitted.spec, _owner(made_as), claims)
         refusals = (*filter(None, [denial]), *admitted.refusals)
+        refusals += () if workload.name else ("it has no metadata.name",)
         if is_plain:
             refusals += tuple(map(str, misplaced_fields(obj, workload.spec_path)))
         unchecked = [*admitted.unchecked, *workload.unchecked]

@@ -27,7 +27,7 @@ from podplace.kube.pod import Owner, OwnerReference, Pod, PodReader
 from podplace.kube.resources import read_resources
 from podplace.kube.storage import Claim, StorageClass, Volume, read_drivers
 from podplace.kube.terms import as_text, term_matches
-from podplace.results import Object, join_words
+from podplace.results import InputError, Object, Problem, join_words
 from podplace.simulator.node_groups import (
     NodeGroup,
     beside_its_nodes,
@@ -131,6 +131,8 @@ class Snapshot:
         self.listed.add(kind)
         if kind == "Pod":
             if pod := self.reader.pod(text):
+                if not pod.name:  # Several such pods would count as one.
+                    raise InputError(Problem("a Pod needs a name", ("metadata",)))
                 self.pods[pod.namespace, pod.name] = pod
         elif kind in OWNER_KINDS:
             if owner := self.reader.owner(kind, text):
