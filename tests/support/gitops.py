@@ -4,6 +4,7 @@ A repository is written as one text, in which a line `== path` starts each file.
 `repositories/` use every feature. `charts.txt` has the charts that they would download.
 """
 
+import json
 import os
 import re
 import textwrap
@@ -14,6 +15,7 @@ from tests.support.cli import as_yaml, run
 from tests.support.objects import pod_spec_of
 
 URL = "https://example.com/team/fleet.git"
+SOURCE = {"kind": "GitRepository", "name": "flux-system"}
 _GIT = ("git", "-c", "user.name=test", "-c", "user.email=test@example.com")
 
 
@@ -31,7 +33,7 @@ def write_files(folder, text):
 
 def use_programs(patch, program, cache, helm="helm3"):
     """Puts the real programs on the PATH, and keeps the user's cache and git settings out."""
-    folders = [str(program(name).parent) for name in (helm, "kustomize", "helmfile")]
+    folders = [str(program(name).parent) for name in (helm, "kustomize", "helmfile", "flux")]
     patch.setenv("PATH", os.pathsep.join([*folders, os.environ["PATH"]]))
     patch.setenv("PODPLACE_CACHE", str(cache))
     patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
@@ -102,3 +104,39 @@ def built(build, kind, name):
 
 def selector_of(build, name, kind="Deployment"):
     return pod_spec_of(built(build, kind, name).data).get("nodeSelector")
+
+
+def resource(api_version, kind, name, **fields):
+    metadata = {"name": name, "namespace": "flux-system"}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def kustomization(name, path, **spec):
+    spec = {"path": path, "sourceRef": SOURCE, "interval": "1h", "prune": True} | spec
+    return resource("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, spec=spec)
+
+
+def release(name="web", **spec):
+    chart = {"spec": {"chart": "web", "sourceRef": {"kind": "HelmRepository", "name": "any"}}}
+    return resource("helm.toolkit.fluxcd.io/v2", "HelmRelease", name, spec={"chart": chart} | spec)
+
+
+def settings_of(build, name="web"):
+    return json.loads(built(build, "ConfigMap", f"{name}-settings").data["data"]["settings"])
+
+
+def application(name, **source):
+    spec = {"destination": {"namespace": "shop"}, "source": {"repoURL": URL} | source}
+    metadata = {"name": name, "namespace": "argocd"}
+    return {
+        "apiVersion": "argoproj.io/v1alpha1",
+        "kind": "Application",
+        "metadata": metadata,
+        "spec": spec,
+    }
+
+
+def application_set(name, *generators, **spec):
+    template = {"metadata": {"name": "{{name}}"}, "spec": application("", path="apps")["spec"]}
+    spec = {"generators": list(generators), "template": template} | spec
+    return application(name) | {"kind": "ApplicationSet", "spec": spec}

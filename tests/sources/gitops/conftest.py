@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.downloads import serving
 from tests.support.gitops import use_programs
 
 
@@ -8,3 +9,9 @@ def _programs(program, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         use_programs(patch, program, tmp_path_factory.mktemp("cache"))
         yield
+
+
+@pytest.fixture
+def server(tmp_path):
+    with serving(tmp_path) as running:
+        yield running

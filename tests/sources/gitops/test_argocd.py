@@ -1,11 +1,20 @@
 """Argo CD's Applications and ApplicationSets. tests/cluster compares them with a real Argo CD."""
 
-import json
-
 import pytest
 
 from podplace.sources.gitops import where_to_edit
-from tests.support.gitops import URL, Repo, app_named, built, causes, sample, selector_of
+from tests.support.gitops import (
+    URL,
+    Repo,
+    app_named,
+    application,
+    application_set,
+    built,
+    causes,
+    sample,
+    selector_of,
+    settings_of,
+)
 from tests.support.objects import pod_spec_of, workload
 
 
@@ -13,27 +22,6 @@ from tests.support.objects import pod_spec_of, workload
 def fleet(tmp_path_factory):
     repo = Repo(tmp_path_factory.mktemp("argocd"), sample("argocd"))
     return repo, repo.build("bootstrap")
-
-
-def application(name, **source):
-    spec = {"destination": {"namespace": "shop"}, "source": {"repoURL": URL} | source}
-    metadata = {"name": name, "namespace": "argocd"}
-    return {
-        "apiVersion": "argoproj.io/v1alpha1",
-        "kind": "Application",
-        "metadata": metadata,
-        "spec": spec,
-    }
-
-
-def application_set(name, *generators, **spec):
-    template = {"metadata": {"name": "{{name}}"}, "spec": application("", path="apps")["spec"]}
-    spec = {"generators": list(generators), "template": template} | spec
-    return application(name) | {"kind": "ApplicationSet", "spec": spec}
-
-
-def settings_of(build, name):
-    return json.loads(built(build, "ConfigMap", f"{name}-settings").data["data"]["settings"])
 
 
 def test_an_app_of_apps_that_is_a_chart_leads_to_every_app(fleet):

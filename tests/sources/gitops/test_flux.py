@@ -9,9 +9,20 @@ from podplace.sources.gitops import where_to_edit
 from podplace.sources.gitops.apps import BuildError
 from podplace.sources.gitops.substitution import Substitution
 from tests.support.cli import run, write_yaml
-from tests.support.gitops import Repo, app_named, built, causes, sample, selector_of
+from tests.support.gitops import (
+    SOURCE,
+    Repo,
+    app_named,
+    built,
+    causes,
+    kustomization,
+    release,
+    resource,
+    sample,
+    selector_of,
+    settings_of,
+)
 
-SOURCE = {"kind": "GitRepository", "name": "flux-system"}
 SOPS = {"sops": {"mac": "ENC[AES256_GCM,data:x]", "version": "3.9.0"}}
 
 
@@ -19,25 +30,6 @@ SOPS = {"sops": {"mac": "ENC[AES256_GCM,data:x]", "version": "3.9.0"}}
 def fleet(tmp_path_factory):
     repo = Repo(tmp_path_factory.mktemp("flux"), sample("flux"))
     return repo, repo.build("clusters/prod")
-
-
-def resource(api_version, kind, name, **fields):
-    metadata = {"name": name, "namespace": "flux-system"}
-    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
-
-
-def kustomization(name, path, **spec):
-    spec = {"path": path, "sourceRef": SOURCE, "interval": "1h", "prune": True} | spec
-    return resource("kustomize.toolkit.fluxcd.io/v1", "Kustomization", name, spec=spec)
-
-
-def release(name="web", **spec):
-    chart = {"spec": {"chart": "web", "sourceRef": {"kind": "HelmRepository", "name": "any"}}}
-    return resource("helm.toolkit.fluxcd.io/v2", "HelmRelease", name, spec={"chart": chart} | spec)
-
-
-def settings_of(build, name="web"):
-    return json.loads(built(build, "ConfigMap", f"{name}-settings").data["data"]["settings"])
 
 
 def comparable(objects):
@@ -270,3 +262,17 @@ def test_an_app_that_cannot_be_built_is_named_and_the_others_go_on(tmp_path):
     assert "bad/a.yaml" in found["bad"] and "missing metadata.name" in found["bad"]
     assert "podplace-" not in found["bad"]
     assert "Expected `str`" in found["typed"]
+
+
+def test_sourceignore_leaves_out_what_git_would(tmp_path):
+    rules = "/*\n!/apps/\n*.old.yaml\n!keep.old.yaml\ndrafts/\n/apps/a/**/deep.yaml\n"
+    names = ["top", "other/a", "apps/a.old", "apps/keep.old", "apps/a/drafts/b", "apps/a/drafts"]
+    names += ["apps/a/b/c/deep", "apps/deep", "apps/b/own", "apps/b/c/own", "apps/own"]
+    repo = Repo(tmp_path)
+    for ignore in (".gitignore", ".sourceignore"):
+        repo.write(f"== {ignore}\n{rules}== apps/b/{ignore}\n/own.yaml\n")
+    for name in names:
+        repo.write_objects(f"{name}.yaml", resource("v1", "ConfigMap", name))
+    kept = repo.git("ls-files", "--others", "--exclude-standard", "*.yaml").split()
+    assert len(kept) == 5
+    assert sorted(each.source.name for each in repo.build(".").documents) == sorted(kept)

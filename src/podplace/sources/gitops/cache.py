@@ -60,9 +60,13 @@ class Cache:
             return msgspec.msgpack.decode(entry.read_bytes(), type=list[tuple[str, str]])
         with self.scratch() as scratch:
             made = make(scratch)
-            (scratch / key).write_bytes(msgspec.msgpack.encode(made))
-            (scratch / key).replace(entry)
+        self.keep(entry, msgspec.msgpack.encode(made))
         return made
+
+    def keep(self, entry: Path, content: bytes) -> None:
+        with self.scratch() as scratch:
+            (scratch / entry.name).write_bytes(content)
+            (scratch / entry.name).replace(entry)
 
     def chart(self, key: str, files: Callable[[], Mapping[str, bytes]]) -> Path:
         entry = self.folder / "charts" / key

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Final, NamedTuple
 
-from podplace.documents import Source, load_objects
+from podplace.documents import Source, load_objects, to_yaml
 from podplace.edits import value_at
 from podplace.kube.terms import as_text
 from podplace.sources.charts import (
@@ -90,7 +90,9 @@ class ChartStore:
             raise BuildError(f"the dependencies of the chart in {path} lead back to it")
         files = {}
         for name in path.files(follow_links=True):
-            files[name] = (path / name).read().content
+            if not (file := path / name).type:
+                raise BuildError(f"{name}, in the chart in {path}, is a link that leads nowhere")
+            files[name] = file.read().content
             allowance.take(len(files[name]))
         return self._with_dependencies(files, path, allowance, depth)
 
@@ -113,7 +115,13 @@ class ChartStore:
                     as_text(lock.get("version")) for lock in locks if lock.get("name") == name
                 )
                 wanted = next((each for each in locked if satisfies(each, wanted)), wanted)
-                found = self._find(ChartAddress(url, name, wanted), allowance, depth + 1)
+                is_optional = bool(each.get("condition") or each.get("tags"))
+                try:
+                    found = self._find(ChartAddress(url, name, wanted), allowance, depth + 1)
+                except BuildError as error:
+                    if not is_optional:
+                        raise
+                    found = _Found(_failing_chart(name, wanted, str(error)))
             files[f"charts/dependency-{digest(name, wanted)}.tgz"] = pack_chart(found.files)
             stand_ins += found.stand_ins
         return _Found(files, tuple(stand_ins))
@@ -161,6 +169,17 @@ class ChartStore:
                 raise BuildError(f"{address} cannot be downloaded: {error}") from None
             next(scratch.iterdir()).replace(entry)
         return entry.read_bytes()
+
+
+def _failing_chart(name: str, wanted: str, cause: str) -> dict[str, bytes]:
+    """For a dependency that is not to be had. If the values turn it off, Helm never runs it."""
+    version = re.search(r"\d+\.\d+\.\d+(-[\w.-]+)?", re.sub(r"\.[xX*]", ".0", wanted))
+    listing = {"apiVersion": "v2", "name": name, "version": version[0] if version else "0.0.0"}
+    return {
+        "Chart.yaml": to_yaml(listing).encode(),
+        "cause": cause.encode(),
+        "templates/absent.yaml": b'{{ fail (.Files.Get "cause") }}',
+    }
 
 
 def files_of(chart: Chart) -> GitPath:

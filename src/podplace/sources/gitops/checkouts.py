@@ -109,7 +109,7 @@ class Disk(WorkTree):
     """The whole file system, for the user's own folders. No repository gets a path into it."""
 
     def __init__(self) -> None:
-        super().__init__(Path("/"))
+        super().__init__(Path("/"), label="/")
 
     def at(self, path: str) -> "GitPath":
         return GitPath(self, Path(path).resolve().as_posix().lstrip("/"))
@@ -123,7 +123,7 @@ class Disk(WorkTree):
     def load(self, path: str) -> Source:
         if (file := Path("/", path)).is_symlink():
             return Source(path, os.fsencode(os.path.relpath(os.path.realpath(file), file.parent)))
-        return Source(str(file), super().load(path).content)
+        return super().load(path)
 
 
 def _type_of(entry: os.DirEntry[str]) -> FileType | None:

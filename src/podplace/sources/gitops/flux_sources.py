@@ -11,6 +11,7 @@ from podplace.sources.gitops.apps import App, BuildError, BuiltObject
 from podplace.sources.gitops.checkouts import Artifact, GitPath, glob_matches
 from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.objects import Spec, merged, read_spec
+from podplace.sources.gitops.remotes import oci_artifact
 
 BOOTSTRAP_SOURCE: Final = "flux-system"
 """The name that `flux bootstrap` and the Flux Operator give the repository itself."""
@@ -94,10 +95,13 @@ def source_root(
         app.caveats.append(f"{kind} {name} is not in the repository, and is taken to be it")
         return context.checkouts.own.root, None
     spec = spec_of(source)
-    if kind != "GitRepository":
-        raise BuildError(f"its source is the {kind} {spec.url or name}, which podplace cannot read")
-    if spec.ref.semver and not (spec.ref.commit or spec.ref.name):
-        raise BuildError(f"its GitRepository {name} follows a range of tags: pin one")
+    if kind not in ("GitRepository", "OCIRepository"):
+        raise BuildError(f"its source is the {kind} {name}, which podplace cannot read")
+    if spec.ref.semver and not (spec.ref.commit or spec.ref.name or spec.ref.digest):
+        raise BuildError(f"its {kind} {name} follows a range of tags: pin one")
+    if kind == "OCIRepository":
+        version = f"@{spec.ref.digest}" if spec.ref.digest else f":{spec.ref.tag or 'latest'}"
+        return oci_artifact(context.tools, spec.url + version, spec.insecure), spec.ignore
     revision = spec.ref.commit or spec.ref.name or spec.ref.tag or spec.ref.branch
     root = context.checkouts.get(spec.url, revision).root
     if spec.include:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Final
 
 from podplace.sources.gitops.apps import App
-from podplace.sources.gitops.checkouts import FileType, GitPath
+from podplace.sources.gitops.checkouts import FileType, GitPath, glob_matches, is_glob
 from podplace.sources.manifest_files import KUSTOMIZATION_NAMES, has_content, holds_manifests
 
 _IGNORED_BY_FLUX: Final = (
@@ -17,25 +17,33 @@ _IGNORED_BY_FLUX: Final = (
 
 def ignored_by_flux(folder: GitPath, ignore: str | None) -> Callable[[str], bool]:
     """For paths from `folder`. `ignore` is the source's own, which replaces Flux's defaults."""
-    from pathspec import GitIgnoreSpec
-
-    root, lines = folder.checkout.root, list(_IGNORED_BY_FLUX if ignore is None else ())
-    steps = folder.path.split("/")
+    root, steps = folder.checkout.root, folder.path.split("/")
+    rules = [("", line) for line in _IGNORED_BY_FLUX if ignore is None]
     above = (posixpath.join("", *steps[:count]) for count in range(len(steps) + 1))
     below = (posixpath.join(folder.path, p) for p, kind in folder.walk() if kind is FileType.FOLDER)
     for path in dict.fromkeys((*above, *below)):
         if file := (root / path).find(".sourceignore"):
-            lines += [_from_root(path, line) for line in file.read().text.splitlines()]
-    patterns = GitIgnoreSpec.from_lines([*lines, *(ignore or "").splitlines()])
-    return lambda path: patterns.match_file(posixpath.join(folder.path, path))
+            rules += [(f"{path}/".lstrip("/"), line) for line in file.read().text.splitlines()]
+    rules += [("", line) for line in (ignore or "").splitlines()]
+    rules = [(start, line.strip()) for start, line in rules if line.strip()[:1] not in ("", "#")]
+
+    def is_ignored(relative: str) -> bool:
+        path = posixpath.join(folder.path, relative)
+        for start, line in reversed(rules):
+            if path.startswith(start) and _covers(line.lstrip("!"), path.removeprefix(start)):
+                return not line.startswith("!")
+        return False
+
+    return is_ignored
 
 
-def _from_root(folder: str, line: str) -> str:
-    if not folder or not line.strip() or line.startswith("#"):
-        return line
-    pattern = line.removeprefix("!")
-    anywhere = "" if "/" in pattern.rstrip("/") else "**/"
-    return f"{'!' * (pattern != line)}/{folder}/{anywhere}{pattern.lstrip('/')}"
+def _covers(pattern: str, file: str) -> bool:
+    """As in .gitignore. A library would make a regular expression, whose time has no bound."""
+    steps, bare = file.split("/"), pattern.rstrip("/")
+    counts = range(1, len(steps) + (pattern == bare))
+    names = ("/".join(steps[:n]) if "/" in bare else steps[n - 1] for n in counts)
+    bare = bare.lstrip("/")
+    return any(glob_matches(bare, name) if is_glob(bare) else bare == name for name in names)
 
 
 def scan(app: App, folder: GitPath, is_ignored: Callable[[str], bool]) -> Iterator[str]:

@@ -1,15 +1,17 @@
-"""What a kustomization takes from an address: a folder of a git repository, or a file."""
+"""What a build takes from an address: a folder of a git repository, a file, or an artifact."""
 
 import re
 from typing import Final
 from urllib.parse import parse_qs
 
 from podplace.documents import Source, limits
+from podplace.sources.charts import pack_chart, unpack_chart
 from podplace.sources.gitops.apps import BuildError
 from podplace.sources.gitops.cache import digest
-from podplace.sources.gitops.checkouts import Artifact, GitPath, require_small
+from podplace.sources.gitops.checkouts import Artifact, GitPath, WorkTree, require_small
 from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.tools import BUILD_SECONDS, Tools
+from podplace.sources.programs import MissingProgramError
 
 _REMOTE: Final = re.compile(r"\w+://|git::|github\.com[/:]|[\w.-]+@[\w.-]+:", re.IGNORECASE)
 _FILE: Final = re.compile(r"https?://[^?]+\.(ya?ml|json)(\?.*)?", re.IGNORECASE)
@@ -47,6 +49,29 @@ def split_address(reference: str) -> tuple[str, str, str]:
     return host + "/".join(steps[:2]), "/".join(steps[2:]), revision
 
 
+def oci_artifact(tools: Tools, address: str, is_plain_http: bool) -> GitPath:
+    """What `flux push artifact` has made. The cache keeps it as one archive."""
+    entry = tools.cache.folder / "downloads" / digest(address)
+
+    def pull() -> Artifact:
+        if not entry.exists() and tools.options.offline:
+            raise BuildError(f"{address} is not in the cache, and --offline is set")
+        if not (tools.options.offline or (entry.exists() and "@" in address)):
+            with tools.cache.scratch() as scratch:
+                flags = ["--output=.", *["--insecure-registry"] * is_plain_http]
+                try:
+                    tools.run("flux", "pull", "artifact", *flags, "--", address, folder=scratch)
+                except MissingProgramError as error:
+                    raise BuildError(f"{address} cannot be downloaded: {error}") from None
+                root = WorkTree(scratch).root
+                packed = pack_chart({name: (root / name).read().content for name in root.files()})
+            tools.cache.keep(entry, packed)
+        files = unpack_chart(address, entry.read_bytes()).items()
+        return Artifact(f"{address}:", {p: Source(f"{address}:{p}", text) for p, text in files})
+
+    return tools.once(address, pull).root
+
+
 def _download(tools: Tools, url: str) -> bytes:
     entry = tools.cache.folder / "downloads" / digest(url)
     if tools.options.offline:
@@ -62,7 +87,5 @@ def _download(tools: Tools, url: str) -> bytes:
     except (OSError, ValueError, HTTPException) as error:
         raise BuildError(f"{url} cannot be downloaded: {error}") from None
     require_small(url, len(content))
-    with tools.cache.scratch() as scratch:
-        (scratch / "file").write_bytes(content)
-        (scratch / "file").replace(entry)
+    tools.cache.keep(entry, content)
     return content

@@ -41,6 +41,7 @@ MAX_BASE_DEPTH: Final = 50
 MAX_STAGED_FILES: Final = 50_000
 STAGED_NAME: Final = re.compile(r"podplace-\d+")
 _PLUGIN_FIELDS: Final = ("generators", "transformers", "validators")
+_BUILTIN: Final = re.compile(r"(ConfigMap|Secret|IAMPolicy)Generator|\w+Transformer")
 _PATCH_FIELDS: Final = ("patchesStrategicMerge", "patches", "patchesJson6902")
 _GENERATOR_FIELDS: Final = ("configMapGenerator", "secretGenerator")
 _PATH_FIELDS: Final = ("path", "paths", "files", "env", "envs", "targetFilePath")
@@ -273,7 +274,7 @@ class Stage:
             kind = as_text(value_at(each, ("kind",)))
             if kind == "ksops":
                 self._app.caveats.append(f"built without what {shown_as} decrypts")
-            elif value_at(each, ("apiVersion",)) != "builtin" or not kind or "Helm" in kind:
+            elif value_at(each, ("apiVersion",)) != "builtin" or not _BUILTIN.fullmatch(kind):
                 raise BuildError(f"{shown_as} runs the plugin {kind}, and podplace runs none")
             else:
                 staged = to_yaml(self._with_copies(at, each))
@@ -298,7 +299,7 @@ def _kustomization_in(folder: GitPath) -> Position:
 
 
 def _respelled(fields: Any, where: Position) -> Object:
-    if not isinstance(fields, dict):
+    if not isinstance(fields, dict) or "<<" in fields:  # kustomize may merge even a quoted one.
         raise BuildError(f"{where.location}: expected a mapping")
     return {_SPELLINGS.get(key.casefold(), str(key)): value for key, value in fields.items()}
 
