@@ -124,9 +124,7 @@ def test_charts_are_chosen_by_version_and_a_stand_in_is_named(tmp_path):
 
 def test_a_dependency_that_is_turned_off_is_not_needed(tmp_path):
     repo = Repo(tmp_path, sample("charts").replace("== ", "== charts/"))
-    listed = (
-        "[{name: db, version: 2.x.x, repository: 'https://example.com', condition: db.enabled}]"
-    )
+    listed = "[{name: db, version: 2.x, repository: 'https://example.com', condition: db.enabled}]"
     repo.replace("charts/web/Chart.yaml", "name:", f"dependencies: {listed}\nname:")
     off, on = ({"valuesObject": {"db": {"enabled": each}}} for each in (False, True))
     apps = (
@@ -135,13 +133,13 @@ def test_a_dependency_that_is_turned_off_is_not_needed(tmp_path):
     )
     build = repo.write_objects("a.yaml", *apps).build("a.yaml")
     assert built(build, "Deployment", "lean")
-    assert "chart db 2.x.x from https://example.com is not in --charts" in causes(build)["full"]
+    assert "chart db 2.x from https://example.com is not in --charts" in causes(build)["full"]
 
 
 @pytest.mark.parametrize(
     "wanted",
-    ["1.2.3", "v1.2", "1.x", "*", "^1.1", "^0.2.0", "~1.2.0", ">=1.2, <2", ">1.2", "<=1.2", ">=1.0.0-0",
-     "1.0 - 1.2", "0.x || 2.x", "!=1.2.3"],
+    ["1.2.3", "v1.2", "1.x", "*", "^1.1", "^0.2.0", "~1.2.0", ">=1.2, <2", ">1.2", "<=1.2",
+     ">=1.0.0-0", "1.0 - 1.2", "0.x || 2.x", "!=1.2.3"],
 )  # fmt: skip
 def test_ranges_mean_what_they_do_to_helm(tmp_path, wanted):
     versions = ["0.2.5", "0.3.0", "1.2.0", "1.2.3", "1.3.0-rc.1", "1.3.0", "2.0.0"]

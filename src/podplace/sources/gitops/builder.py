@@ -213,6 +213,8 @@ class _Rounds:
             raise
         except (PodplaceError, OSError) as error:
             app.objects, app.unbuilt = [], "; ".join(str(error).splitlines())
+            if app.caveats:  # What it had to do without may be the cause.
+                app.unbuilt += f" ({'; '.join(dict.fromkeys(app.caveats))})"
             app.fingerprint = self._fingerprint(app)
             return []
 

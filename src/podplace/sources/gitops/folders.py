@@ -42,8 +42,8 @@ def _covers(pattern: str, file: str) -> bool:
     steps, bare = file.split("/"), pattern.rstrip("/")
     counts = range(1, len(steps) + (pattern == bare))
     names = ("/".join(steps[:n]) if "/" in bare else steps[n - 1] for n in counts)
-    bare = bare.lstrip("/")
-    return any(glob_matches(bare, name) if is_glob(bare) else bare == name for name in names)
+    glob = bare.lstrip("/")
+    return any(glob_matches(glob, name) if is_glob(glob) else glob == name for name in names)
 
 
 def scan(app: App, folder: GitPath, is_ignored: Callable[[str], bool]) -> Iterator[str]:
