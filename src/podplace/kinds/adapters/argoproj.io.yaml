@@ -158,3 +158,54 @@ spec:
       when: {resource.manifest: \bcontainers\b}
       fields: {}
       unreachable: it creates a workload from a manifest inside a string
+---
+apiVersion: podplace.dev/v1
+kind: PlacementAdapter
+metadata:
+  operator: Argo Events
+  source: argoproj/argo-events
+  placement: >-
+    No spread. A trigger's Deployment, StatefulSet or Job is placed where it stands. Whatever else a
+    trigger creates, such as a Workflow, is out of reach.
+  counts: >-
+    `replicas`, and the requests of the main container. Triggers make no pods until an event comes.
+spec:
+  group: argoproj.io
+  kinds: {Sensor: spec, EventSource: spec, EventBus: spec}
+  pods:
+    - &sensor
+      when: {$$.kind: Sensor}
+      under: template
+      fields: &fields {nodeSelector: nodeSelector, tolerations: tolerations, affinity: affinity}
+      labels: {sensor-name: "{object}"}
+      labelsFrom: [template.metadata.labels]
+      replicas: replicas
+      count: {default: 1}
+      containers: [{name: main, resources: template.container.resources}]
+      podFields: {priorityClassName: template.priorityClassName, volumes: template.volumes}
+    - {<<: *sensor, when: {$$.kind: EventSource}, labels: {eventsource-name: "{object}"}}
+    - &bus
+      name: jetstream
+      at: jetstream
+      when: {$$.kind: EventBus}
+      workload: StatefulSet/eventbus-{object}-js
+      fields: *fields
+      labels: {owner-name: "{object}"}
+      labelsFrom: [metadata.labels]
+      replicas: replicas
+      count: {default: 3}
+      containers: [{name: main, resources: containerTemplate.resources}]
+      podFields: {priorityClassName: priorityClassName}
+    - {<<: *bus, name: nats, at: nats.native, workload: "StatefulSet/eventbus-{object}-stan"}
+    - name: trigger
+      at: triggers.*.template
+      when: {k8s.source.resource.kind: ^(Deployment|StatefulSet|Job)$}
+      template: k8s.source.resource.spec.template
+      count: {default: 0}
+    - name: trigger
+      at: triggers.*.template
+      whenAny: {k8s: true, argoWorkflow: true}
+      unless: {k8s.source.resource.kind: ^(Deployment|StatefulSet|Job|ConfigMap|Secret)$}
+      fields: {}
+      unreachable: it creates an object at run time, which may make pods
+      count: {default: 0}

@@ -24,3 +24,30 @@ spec:
           - {name: sum, template: sum}
     - name: sum
       container: {image: app, resources: {requests: {memory: 3Gi}}}
+---
+apiVersion: argoproj.io/v1alpha1
+kind: EventBus
+metadata: {name: default, namespace: shop}
+spec:
+  jetstream:
+    version: latest
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Sensor
+metadata: {name: orders, namespace: shop}
+spec:
+  triggers:
+    - template:
+        name: report
+        argoWorkflow: {operation: submit}
+    - template:
+        name: ship
+        k8s:
+          source:
+            resource:
+              apiVersion: batch/v1
+              kind: Job
+              spec:
+                template:
+                  spec:
+                    containers: [{name: main, image: app}]

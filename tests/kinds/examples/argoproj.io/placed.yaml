@@ -63,3 +63,76 @@ spec:
     - key: dedicated
       operator: Equal
       value: platform
+---
+apiVersion: argoproj.io/v1alpha1
+kind: EventBus
+metadata: {name: default, namespace: shop}
+spec:
+  jetstream:
+    version: latest
+    affinity:
+      nodeAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+          nodeSelectorTerms:
+          - matchExpressions:
+            - key: capacity
+              operator: NotIn
+              values:
+              - spot
+    nodeSelector:
+      dedicated: platform
+    tolerations:
+    - key: dedicated
+      operator: Equal
+      value: platform
+---
+apiVersion: argoproj.io/v1alpha1
+kind: Sensor
+metadata: {name: orders, namespace: shop}
+spec:
+  triggers:
+    - template:
+        name: report
+        argoWorkflow: {operation: submit}
+    - template:
+        name: ship
+        k8s:
+          source:
+            resource:
+              apiVersion: batch/v1
+              kind: Job
+              spec:
+                template:
+                  spec:
+                    containers: [{name: main, image: app}]
+                    nodeSelector:
+                      dedicated: platform
+                    tolerations:
+                      - key: dedicated
+                        operator: Equal
+                        value: platform
+                    affinity:
+                      nodeAffinity:
+                        requiredDuringSchedulingIgnoredDuringExecution:
+                          nodeSelectorTerms:
+                            - matchExpressions:
+                                - key: capacity
+                                  operator: NotIn
+                                  values:
+                                    - spot
+  template:
+    affinity:
+      nodeAffinity:
+        requiredDuringSchedulingIgnoredDuringExecution:
+          nodeSelectorTerms:
+            - matchExpressions:
+                - key: capacity
+                  operator: NotIn
+                  values:
+                    - spot
+    nodeSelector:
+      dedicated: platform
+    tolerations:
+      - key: dedicated
+        operator: Equal
+        value: platform
