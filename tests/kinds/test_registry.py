@@ -87,6 +87,12 @@ def test_a_schema_with_no_sign_of_pods_gets_a_note_and_one_with_a_sign_a_warning
     assert render(custom(), runner)[0]["spec"] == {"tolerations": [TOLERATES]}
 
 
+def test_an_object_in_which_its_adapter_finds_no_pods_gets_a_note():
+    mistyped = custom("Elasticsearch", "elasticsearch.k8s.elastic.co/v1", nodesets=[{"name": "a"}])
+    assert "note: no pods are described in Elasticsearch q\n" in render(mistyped)[1]
+    assert passes_strict(mistyped)
+
+
 def test_an_adapter_may_say_that_a_kind_makes_no_pods(tmp_path):
     spec = {"group": "example.com", "kinds": {"Queue": "spec"}, "pods": []}
     adapter = write_yaml(tmp_path / "a.yaml", custom("PlacementAdapter", "podplace.dev/v1", **spec))

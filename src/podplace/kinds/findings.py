@@ -8,6 +8,9 @@ OUT_OF_REACH: Final = "out-of-reach"
 UNKNOWN_KIND: Final = "unknown-kind"
 DISCOVERED: Final = "discovered"
 ABSENT_SECTION: Final = "absent-section"
+NO_PODS_FOUND: Final = Finding(
+    Severity.NOTE, "no-pods-found", "its kind can make pods, but its settings describe none"
+)
 
 
 def out_of_reach(reason: str) -> Finding:

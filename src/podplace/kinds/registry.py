@@ -36,7 +36,7 @@ _BY_DISCOVERY: Final = Finding(
 
 
 class Examination(NamedTuple):
-    """An object with neither components nor findings is known to make no pods."""
+    """With neither components nor findings, the object's adapter found no pods in it."""
 
     components: list[Component]
     findings: list[Finding]

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from podplace.kinds.findings import DISCOVERED, UNKNOWN_KIND
+from podplace.kinds.findings import DISCOVERED, NO_PODS_FOUND, UNKNOWN_KIND
 from podplace.results import Finding, Severity, count_of
 from podplace.sources.inventory import describe_unknown
 from podplace.sources.objects import Manifest
@@ -11,7 +11,8 @@ from podplace.writeback.manifests import Placed, PlacedInventory
 
 LABELS = {Severity.NOTE: "note", Severity.WARNING: "warning", Severity.DENIAL: "denied"}
 _IMMUTABLE_KINDS = ("Job", "Pod")
-_SUMMARISED = (UNKNOWN_KIND, DISCOVERED)
+_MAX_NAMED = 8
+_SUMMARISED = (UNKNOWN_KIND, DISCOVERED, NO_PODS_FOUND.code)
 
 
 def finding_lines(placing: PlacedInventory, notes: bool = True) -> Iterator[str]:
@@ -69,6 +70,9 @@ def _kind_notes(placing: PlacedInventory, changed: list[Placed]) -> Iterator[str
             f"note: placed by schema or shape, with no adapter: {', '.join(sorted(discovered))}; "
             "a field that was written may replace a default of the operator's"
         )
+    if empty := [str(each.manifest) for each in placing.remarks if each.finding is NO_PODS_FOUND]:
+        more = f", and {len(empty) - _MAX_NAMED:,} more" if empty[_MAX_NAMED:] else ""
+        yield f"note: no pods are described in {', '.join(empty[:_MAX_NAMED])}{more}"
     yield from (f"note: {line}" for line in describe_unknown(placing.remarks, Severity.NOTE))
 
 

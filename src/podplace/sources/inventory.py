@@ -17,6 +17,7 @@ from podplace.kinds.builtin import (
 )
 from podplace.kinds.findings import (
     ABSENT_SECTION,
+    NO_PODS_FOUND,
     OUT_OF_REACH,
     UNKNOWN_KIND,
     out_of_reach,
@@ -235,10 +236,12 @@ class _InventoryReader:
             components = [replace(first, workload=workload), *others]
         self._inventory.entries.extend(Entry(manifest, each.workload, each) for each in components)
         if not self._for_check:  # There they are counted with their leaders, or named as unchecked.
+            leaders = self._registry.leaders(obj, self._namespace)
             self._inventory.followers.extend(
-                Follower(manifest, workload, leader)
-                for leader, workload in self._registry.leaders(obj, self._namespace).items()
+                Follower(manifest, workload, leader) for leader, workload in leaders.items()
             )
+            if not (components or findings or leaders):  # A section's name may be mistyped.
+                findings = [NO_PODS_FOUND]
         for finding in findings:
             self._say(manifest, finding)
 
