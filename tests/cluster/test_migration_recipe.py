@@ -5,6 +5,7 @@ import os
 from tests.support.api import eventually
 from tests.support.cli import BIN, ROOT, run
 from tests.support.deployments import ZONE, requesting
+from tests.support.installed import NAMESPACE
 from tests.support.kubelet import Kubelets
 from tests.support.markdown import code_blocks
 from tests.support.objects import node, workload
@@ -23,6 +24,7 @@ def test_the_recipe(installation, program, tmp_path):
     folders = os.pathsep.join(map(str, (BIN, program("kubectl").parent, os.environ["PATH"])))
     variables = {"PATH": folders, "KUBECONFIG": str(cluster.kubeconfig), "HOME": str(tmp_path)}
     cluster.kubectl("create", "namespace", "shop")
+    cluster.kubectl("-n", NAMESPACE, "scale", "deployment/podplace", "--replicas=0")
     cluster.add_service_account("shop", "default")
     for each in old_nodes(3, zones="abc"):
         api.create(each)

@@ -56,7 +56,7 @@ class Migration:
         cpu, memory = rng.choice((("3920m", "14Gi"), ("7910m", "14Gi"), ("7910m", "29Gi")))
         self._shape = {"cpu": cpu, "memory": memory, "pods": rng.choice(("17", "58", "110"))}
         self.agent = workload("DaemonSet", "agent", containers=self._requests(rng, 3, 4))
-        self.apps = [self._app(rng, f"app-{n}") for n in range(rng.randint(6, 20))]
+        self.apps = [self._app(rng, f"app-{n:02}") for n in range(rng.randint(6, 20))]
         self.pods = sum(each["spec"]["replicas"] for each in self.apps)
 
     def _requests(self, rng, cpu, memory):

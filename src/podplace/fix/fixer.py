@@ -81,8 +81,10 @@ class Fixer:
         if self._harm and not mending:
             return [left(k, own, "an earlier move is unhealthy") for k, own in strays.items()]
 
-        def rank(key: WorkloadKey) -> tuple[bool, bool]:
-            return key != mending, any(e.pod.node and not e.pod.is_ready for e in strays[key])
+        def rank(key: WorkloadKey) -> tuple[bool, bool, int]:
+            pods = [each.pod for each in strays[key]]
+            is_unwell = any(pod.node and not pod.is_ready for pod in pods)
+            return key != mending, is_unwell, -pods[0].spec.priority
 
         planner = Planner(self._client, evaluation, self._allowed, evaluation.on_nodes)
         steps = await planner.plan({key: strays[key] for key in sorted(strays, key=rank)})

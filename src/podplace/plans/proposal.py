@@ -4,7 +4,7 @@ import random
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,13 +20,17 @@ from podplace.simulator.growth import add_node
 from podplace.simulator.nodes import NodeSet
 from podplace.simulator.rollouts import Change, Rollout, Simulation, already_pending
 
+# When manifests are applied together, the pods of about this many are being made at one time.
+_OVERLAP: Final = 4
+
 
 class Variation(NamedTuple):
     """How one of the runs that look for a size differs from the plan itself.
 
     The `removed` nodes are deleted and `added` ones take the place of the plan's own, no pool adds
     a node that matches `barred`, and only the pods that are `wanted` are scheduled. With a `seed`,
-    the workloads' pods come in a shuffled order.
+    the pods come in another order: the workloads that are deployed or moved overlap with their
+    neighbours, or with `any_order` all at once, and evicted pods come anyhow.
     """
 
     added: Sequence[NodeModel]
@@ -34,6 +38,7 @@ class Variation(NamedTuple):
     barred: Sequence[Term] = ()
     wanted: Callable[[Pod], bool] | None = None
     seed: int = 0
+    any_order: bool = False
 
 
 class Run(NamedTuple):
@@ -102,6 +107,7 @@ class Proposal:
     ) -> Run:
         others = [p for p in evicted if not (p in taken or p.is_daemon or p.is_mirror)]
         lost = [pod for pod in others if not pod.owner and not pod.is_terminating]
+        in_turn = len(changes)
         changes += self.remaker.remaking(p for p in others if p.owner and not p.is_terminating)
         changes.append(Change(surplus=[pod for pod in evicted if _is_gone_for_good(pod)]))
         if wanted := variation.wanted:
@@ -110,8 +116,7 @@ class Proposal:
                 for each in changes
             ]
         if variation.seed:
-            changes = [piece for each in changes for piece in _pod_by_pod(each)]
-            random.Random(variation.seed).shuffle(changes)
+            changes = _reordered(changes, 0 if variation.any_order else in_turn, variation.seed)
         simulation = Simulation(self.cluster)
         rollouts = simulation.run(changes)
         return Run(simulation, rollouts + self._of_victims(simulation, changes), evicted, lost)
@@ -201,8 +206,18 @@ def _only_leaving(change: Change) -> Change:
     return Change(surplus=[*change.old, *change.surplus])
 
 
+def _reordered(changes: list[Change], in_turn: int, seed: int) -> list[Change]:
+    """The first `in_turn` keep roughly to their order, and the rest follow, pod by pod."""
+    rng = random.Random(seed)
+    timed = [
+        (min(position, in_turn) + rng.uniform(0, _OVERLAP), piece)
+        for position, change in enumerate(changes)
+        for piece in _pod_by_pod(change)
+    ]
+    return [piece for _, piece in sorted(timed, key=lambda each: each[0])]
+
+
 def _pod_by_pod(change: Change) -> Iterable[Change]:
-    """Controllers make their pods side by side, so the scheduler gets them in any order."""
     if change.is_ordered or change.refusals or (change.old and change.strategy != AT_ONCE):
         return [change]
     pods = [Change(new=[pod]) for pod in change.new] + [Change(kept=[pod]) for pod in change.kept]

@@ -88,13 +88,15 @@ class Sizing(_Result, frozen=True):
 
     `nodes_for_the_rest` is then enough for all the pods but the `hopeless` ones. `decided_by` is
     the resource or rule that stops a pod with one node fewer, and `reason` says how. `lower_bound`
-    comes from the totals of `bound_by` alone.
+    comes from the totals of `bound_by` alone. `nodes_in_any_order` also does if the workloads do
+    not take turns; it is None for a plan too large to try that.
     """
 
     pool: str
     today: int
     nodes: int | None
     nodes_for_the_rest: int
+    nodes_in_any_order: int | None
     decided_by: str | None
     reason: str
     lower_bound: int

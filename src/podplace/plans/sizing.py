@@ -1,7 +1,8 @@
 """The fewest nodes of a pool with which a plan leaves no pod Pending and preempts none."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from itertools import islice
 from typing import Final, NamedTuple
 
@@ -77,9 +78,17 @@ class Sizer:
         for each in hopeless:
             allowed[each.workload] = max(allowed[each.workload], each.pods)
 
-        def shortage(size: int, seed: int = 0) -> _Shortage | None:
-            found = self._shortages(size, seed)
-            return next((each for each in found if each.pods > allowed[each.workload]), None)
+        def shortage(size: int, seed: int = 0, any_order: bool = False) -> _Shortage | None:
+            with closing(self._shortages(size, seed, any_order)) as found:
+                return next((each for each in found if each.pods > allowed[each.workload]), None)
+
+        def in_other_orders(size: int, any_order: bool) -> Iterator[_Shortage]:
+            """What is short at this size, then at the next, and so on up to one that does."""
+            for each in range(size, self._most):
+                found = (shortage(each, seed, any_order) for seed in range(1, orders + 1))
+                if not ((first := next(filter(None, found), None)) and first.needs_nodes):
+                    return
+                yield first
 
         if hopeless:  # The totals had those pods in them.
             short = min(short, at_least - 1)
@@ -87,18 +96,16 @@ class Sizer:
             middle = (short + enough) // 2
             short, enough = (middle, enough) if shortage(middle) else (short, middle)
         deciding = shortage(enough - 1) if enough else None
-        seeds = range(1, min(_MOST_ORDERS, _BINDINGS_FOR_ORDERS // (self._bindings + 1)) + 1)
-        while enough < self._most and (
-            unlucky := next(filter(None, (shortage(enough, seed) for seed in seeds)), None)
-        ):
-            if not unlucky.needs_nodes:
-                break
+        orders = min(_MOST_ORDERS, _BINDINGS_FOR_ORDERS // (self._bindings + 1))
+        for unlucky in in_other_orders(enough, any_order=False):
             deciding, enough = unlucky, enough + 1
+        cautious = enough + len(list(in_other_orders(enough, any_order=True)))
         return Sizing(
             pool=name,
             today=self.today,
             nodes=None if hopeless else enough,
             nodes_for_the_rest=enough,
+            nodes_in_any_order=cautious if orders else None,
             decided_by=deciding and deciding.cause,
             reason=_describe(deciding, enough - 1)
             if deciding
@@ -113,12 +120,13 @@ class Sizer:
         short, size, step = start - 1, start, max(start // 50, 1)
         while True:
             left = []
-            for each in self._shortages(size):
-                if each.needs_nodes and size < self._most:
+            with closing(self._shortages(size)) as found:
+                for each in found:
+                    if each.needs_nodes and size < self._most:
+                        break
+                    left.append(each)
+                else:
                     break
-                left.append(each)
-            else:
-                break
             short, size, step = size, min(size + step, self._most), step * 2
         if left:  # More nodes may still help, by drawing other pods away from where these must go.
             ample = min(2 * max(size, self.today) + len(self.models), self._most)
@@ -127,14 +135,15 @@ class Sizer:
                 return size, ample, still
         return short, size, left
 
-    def _variation(self, size: int, seed: int = 0) -> Variation:
+    def _variation(self, size: int, seed: int, any_order: bool) -> Variation:
         removed = sum(1 << index for index in self._kept[size:])
         added = [*self._others, *self._new[: max(size - len(self._kept), 0)]]
-        return Variation(added, removed, self._barred, self._wanted, seed)
+        return Variation(added, removed, self._barred, self._wanted, seed, any_order)
 
-    def _shortages(self, size: int, seed: int = 0) -> Iterator[_Shortage]:
+    def _shortages(self, size: int, seed: int = 0, any_order: bool = False) -> Generator[_Shortage]:
         """They are found one loss at a time, so a caller that stops at the first saves the rest."""
-        proposal, variation, key = self._proposal, self._variation(size, seed), self._survive
+        proposal, key = self._proposal, self._survive
+        variation = self._variation(size, seed, any_order)
         with proposal.applied(variation) as run:
             bindings = len(run.simulation.bindings)
             yield from self._shortages_of(run, None)

@@ -140,6 +140,13 @@ def _sizing(sizing: Sizing) -> Iterator[Item]:
     if sizing.bound_by and sizing.lower_bound:
         bound = count_of(sizing.lower_bound, "node")
         details.append(f"by the total of {sizing.bound_by} alone, it needs at least {bound}")
+    if sizing.nodes_in_any_order is None:
+        details.append("the pods were tried in one order only, and another may take more nodes")
+    elif sizing.nodes_in_any_order > sizing.nodes_for_the_rest:
+        details.append(
+            f"that is if the workloads take turns, as with audit --fix; if they all start at once, "
+            f"it can take {sizing.nodes_in_any_order:,}"
+        )
     rest = " for the other pods" if sizing.hopeless else ""
     needs = f"{sizing.pool} needs {count_of(sizing.nodes_for_the_rest, 'node')}{rest}"
     yield Item(f"{needs}, and has {sizing.today:,}", details)
