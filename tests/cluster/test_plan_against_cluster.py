@@ -42,7 +42,9 @@ def pending_once_settled(api, namespace, count):
     def settled():
         before = nodes()
         # A pod that waited for another is tried again after a backoff of a second or two.
-        time.sleep(2.5 if before and not all(name for _, name in before) else 0)
+        if not before or all(name for _, name in before):
+            return before
+        time.sleep(2.5)
         return before == nodes() and before
 
     return Counter(app for app, name in eventually(settled, "the scheduler") if not name)
@@ -57,7 +59,6 @@ class Migration:
         self._shape = {"cpu": cpu, "memory": memory, "pods": rng.choice(("17", "58", "110"))}
         self.agent = workload("DaemonSet", "agent", containers=self._requests(rng, 3, 4))
         self.apps = [self._app(rng, f"app-{n:02}") for n in range(rng.randint(6, 20))]
-        self.pods = sum(each["spec"]["replicas"] for each in self.apps)
 
     def _requests(self, rng, cpu, memory):
         return requesting(
@@ -95,8 +96,9 @@ class Migration:
             *running,
         ]
 
-    def works_with(self, cluster, count):
-        api, namespace = cluster.api, cluster.new_namespace()
+    def works_with(self, cluster, count, at_once=False):
+        """Unless they start `at_once`, the workloads take turns, as they do in `audit --fix`."""
+        api, namespace, made = cluster.api, cluster.new_namespace(), count
         try:
             for each in self.pool(count):
                 api.create(each)
@@ -104,7 +106,10 @@ class Migration:
             assert not pending_once_settled(api, namespace, count)
             for app in self.apps:
                 api.create(podplace.place(app, TO_NEW).object, namespace)
-            return not pending_once_settled(api, namespace, count + self.pods)
+                made += app["spec"]["replicas"]
+                if not at_once and pending_once_settled(api, namespace, made):
+                    return False
+            return not pending_once_settled(api, namespace, made)
         finally:
             cluster.reset()
 
