@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.checking import pods_of
+from tests.support.checking import pods_of, setting
 from tests.support.cli import as_yaml, podplace, write_yaml
 from tests.support.deployments import requesting
 from tests.support.objects import node, pod_spec_of, workload
@@ -79,3 +79,17 @@ def test_objects_with_no_name_are_not_passed(run):
     assert "it has no metadata.name" in words(run([workload(name="", labels={})]))
     result = run([workload()], [workload("Pod", "", nodeName="n1")])
     assert result.exit_code == 2 and "a Pod needs a name" in result.stderr
+
+
+def test_an_empty_list_in_place_of_a_selector_is_unset(run):
+    budget = setting("policy/v1", "PodDisruptionBudget", spec={"selector": []})
+    assert run([workload()], [budget]).exit_code == 0
+
+
+def test_an_empty_text_in_place_of_a_count_is_an_error(run):
+    drivers = [{"name": "a", "allocatable": {"count": ""}}]
+    for obj in (
+        setting("storage.k8s.io/v1", "CSINode", "n1", spec={"drivers": drivers}),
+        setting("policy/v1", "PodDisruptionBudget", status={"disruptionsAllowed": ""}),
+    ):
+        assert "expected a whole number" in run([workload()], [obj]).stderr

@@ -8,8 +8,8 @@ from podplace.kube.keys import PREFERRED_NODES_PATH
 from podplace.kube.node import Node
 from podplace.kube.normal_form import normal_form
 from podplace.kube.pod import MergedFields, Pod
+from podplace.kube.pod_terms import spread_key, spread_settings_differ
 from podplace.kube.requirements import NodeRequirements
-from podplace.kube.spread import spread_key, spread_settings_differ
 from podplace.kube.terms import Expression, describe_terms, read_term, term_matches
 from podplace.kube.tolerations import Taint, Toleration, read_tolerations
 from podplace.merge import Outcome, Status

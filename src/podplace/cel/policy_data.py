@@ -8,7 +8,7 @@ from msgspec.structs import asdict
 from podplace.cel.conditions import namespace_among, outside_system
 from podplace.cel.syntax import Code, Variable, all_of, among, choose, literal
 from podplace.kube.keys import NODE_NAME_FIELD, UNCOUNTED_LABELS
-from podplace.kube.spread import SPREAD_DEFAULTS, describe_spread, spread_key
+from podplace.kube.pod_terms import SPREAD_DEFAULTS, describe_spread, spread_key
 from podplace.kube.terms import Expression, Term, as_text, describe_terms
 from podplace.kube.tolerations import Toleration
 from podplace.merge.record import FIELD_MARK, key_of

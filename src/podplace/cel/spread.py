@@ -6,7 +6,7 @@ from podplace.cel.affinity import action, conflict
 from podplace.cel.bounds import Bounds
 from podplace.cel.scope import gathered
 from podplace.cel.syntax import Variable, let, literal, record
-from podplace.kube.spread import SPREAD_DEFAULTS
+from podplace.kube.pod_terms import SPREAD_DEFAULTS
 
 _HAS_ITS_KEY = 'own.topologyKey + "|" + own.whenUnsatisfiable == claim.part.key'
 

@@ -189,7 +189,7 @@ class Budget(Struct, frozen=True, eq=False):
             read_label_selector(spec.get("selector")),
             spec.get("minAvailable"),
             spec.get("maxUnavailable"),
-            allowed and read_count(allowed, ("status", "disruptionsAllowed"), 0),
+            None if allowed is None else read_count(allowed, ("status", "disruptionsAllowed"), 0),
             spec.get("unhealthyPodEvictionPolicy") == "AlwaysAllow",
         )
         budget.healthy_needed(1)  # So that a bad amount is found while its file is known.

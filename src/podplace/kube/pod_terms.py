@@ -1,14 +1,21 @@
 """The rules by which a pod picks other pods: pod affinity, anti-affinity and spread."""
 
 from collections.abc import Iterator, Mapping
-from typing import Self
+from typing import Final, Self
 
 from msgspec import Struct
 
 from podplace.kube.keys import PREFERRED, REQUIRED
-from podplace.kube.spread import SPREAD_DEFAULTS
 from podplace.kube.terms import NEVER, Expression, Term, as_text, read_label_selector
 from podplace.results import Object
+
+SPREAD_DEFAULTS: Final = {
+    "maxSkew": None,
+    "minDomains": 1,
+    "nodeAffinityPolicy": "Honor",
+    "nodeTaintsPolicy": "Ignore",
+}
+"""The settings that are neither a constraint's key nor its selector."""
 
 
 class PodSelector(Struct, frozen=True, cache_hash=True):
@@ -107,6 +114,26 @@ def read_spread(
         for constraint in spec.get("topologySpreadConstraints") or ()
         if constraint and constraint.get("whenUnsatisfiable") == when_unsatisfiable
     )
+
+
+def spread_key(constraint: Object) -> tuple[str, str]:
+    """A pod may have only one constraint with each key."""
+    return as_text(constraint.get("topologyKey")), as_text(constraint.get("whenUnsatisfiable"))
+
+
+def spread_settings_differ(wanted: Object, actual: Object) -> bool:
+    """Whether `actual` has another value for a setting that `wanted` states."""
+    return any(
+        wanted[setting] != (actual.get(setting) or default)
+        for setting, default in SPREAD_DEFAULTS.items()
+        if setting in wanted
+    )
+
+
+def describe_spread(constraint: Object) -> str:
+    topology_key, when_unsatisfiable = spread_key(constraint)
+    settings = (f"{name} {constraint[name]}" for name in SPREAD_DEFAULTS if constraint.get(name))
+    return f"spread over {topology_key} with {', '.join((when_unsatisfiable, *settings))}"
 
 
 def _read_selector(holder: Object, labels: Mapping[str, str]) -> Term:

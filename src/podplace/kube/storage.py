@@ -196,5 +196,6 @@ def read_drivers(csi_node: Object) -> dict[str, int | None]:
     for index, driver in enumerate((csi_node.get("spec") or {}).get("drivers") or ()):
         count = ((driver or {}).get("allocatable") or {}).get("count")
         path = ("spec", "drivers", index, "allocatable", "count")
-        drivers[as_text((driver or {}).get("name"))] = count and read_count(count, path, 0)
+        name = as_text((driver or {}).get("name"))
+        drivers[name] = None if count is None else read_count(count, path, 0)
     return drivers

@@ -122,7 +122,7 @@ def describe_terms(terms: Iterable[Term]) -> str:
 
 def read_label_selector(selector: Object | None) -> Term:
     """The selector as a term. An absent selector picks nothing, and an empty one everything."""
-    if selector is None:
+    if not isinstance(selector, dict):
         return (NEVER,)
     expressions = selector.get("matchExpressions") or ()
     return read_labels(selector.get("matchLabels")) + tuple(

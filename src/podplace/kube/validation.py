@@ -10,8 +10,8 @@ from podplace.decoding import Model, decode
 from podplace.kube import schema
 from podplace.kube.formats import ObjectName
 from podplace.kube.keys import PLACEMENT_FIELDS
+from podplace.kube.pod_terms import spread_key
 from podplace.kube.resources import ONE, containers_of, is_extended, limits_of, requests_of
-from podplace.kube.spread import spread_key
 from podplace.results import FieldPath, Object, Problem, format_path
 
 _AFFINITY_PARTS: Final = ("nodeAffinity", "podAffinity", "podAntiAffinity")

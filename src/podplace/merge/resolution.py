@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from msgspec import Struct
 
 from podplace.kube.logic import conjoin
-from podplace.kube.spread import describe_spread, spread_key, spread_settings_differ
+from podplace.kube.pod_terms import describe_spread, spread_key, spread_settings_differ
 from podplace.kube.terms import Term
 from podplace.kube.tolerations import Toleration
 from podplace.merge.scope import ScopedRules, narrow

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from podplace.kube.keys import UNCOUNTED_LABELS
-from podplace.kube.spread import describe_spread, spread_key, spread_settings_differ
+from podplace.kube.pod_terms import describe_spread, spread_key, spread_settings_differ
 from podplace.merge.draft import Draft, Status
 from podplace.merge.resolution import Resolution
 from podplace.results import Finding, Object, Severity

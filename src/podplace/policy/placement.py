@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from podplace.kube.keys import PREFERRED
+from podplace.kube.pod_terms import describe_spread
 from podplace.kube.requirements import NodeRequirements
-from podplace.kube.spread import describe_spread
 from podplace.kube.terms import describe_terms, read_label_selector, read_term
 from podplace.kube.tolerations import Toleration
 from podplace.results import FieldPath, Object, format_path

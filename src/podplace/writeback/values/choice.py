@@ -7,7 +7,7 @@ from podplace.edits import value_at, with_value
 from podplace.kinds.adapter import AFFINITY_PARTS
 from podplace.kinds.fields import Translation, field_in, translate
 from podplace.kube.keys import OS_LABEL
-from podplace.kube.spread import spread_key
+from podplace.kube.pod_terms import spread_key
 from podplace.results import Object
 from podplace.writeback.values.keys import Key
 from podplace.writeback.values.probes import Reach

@@ -11,7 +11,7 @@ from podplace.edits import ValuePath, diff, value_at, with_value
 from podplace.kinds.adapter import AFFINITY_PARTS
 from podplace.kinds.fields import field_in, path_in_pod
 from podplace.kube.keys import PLACEMENT_FIELDS
-from podplace.kube.spread import spread_key
+from podplace.kube.pod_terms import spread_key
 from podplace.merge import Outcome
 from podplace.policy.placement import Item
 from podplace.policy.selection import Policies
