@@ -24,6 +24,7 @@ def shell(program, tmp_path):
     shutil.copytree(ROOT / "tests/writeback/quirks", tmp_path / "chart")
     folders = [BIN, *(program(name).parent for name in ("helm3", "kustomize")), os.environ["PATH"]]
     environment = os.environ | {"PATH": os.pathsep.join(map(str, folders)), "COLUMNS": "80"}
+    environment["PODPLACE_CACHE"] = str(tmp_path / ".cache")
 
     def shell(script, folder=tmp_path, **variables):
         result = run(
@@ -48,12 +49,19 @@ def test_the_examples_of_a_page(page, shell, tmp_path):
             (tmp_path / block.tag).write_text(block.text)
 
 
-def test_the_argo_cd_plugin(shell, tmp_path):
+def test_the_argo_cd_plugin_outside_argo_cds_namespace(shell, tmp_path):
+    """tests/cluster/test_argo_cd.py runs it in a real Argo CD."""
     files = {block.tag: block.text for block in code_blocks(ROOT / "docs/recipes/gitops.md")}
     (tmp_path / "chart/podplace.yaml").write_text(files["policy.yaml"])
     script = yaml.safe_load(files["plugin.yaml"])["spec"]["generate"]["command"][-1]
-    printed = shell(script, tmp_path / "chart", ARGOCD_APP_NAME="shop", ARGOCD_APP_NAMESPACE="shop")
+    variables = {
+        "ARGOCD_APP_NAME": "team_shop",
+        "KUBE_VERSION": "1.31.0",
+        "KUBE_API_VERSIONS": "v1",
+    }
+    printed = shell(f"set +u\n{script}", tmp_path / "chart", **variables)
     assert "placed 9 workloads" in printed
+    assert "team_" not in printed
 
 
 def test_the_generated_files_are_fresh():

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
-from podplace.results import Edit, FieldPath, InputError, Problem, describe_value
+from podplace.results import Edit, FieldPath, InputError, Object, Problem, describe_value
 
 
 class NamedItem(NamedTuple):
@@ -143,3 +143,25 @@ def _common_items(old: list[Any], new: list[Any]) -> list[tuple[int, int]]:
         if candidates:
             pairs.append((candidates.pop(), new_index))
     return pairs
+
+
+def json_patch(edits: Iterable[Edit]) -> list[Object]:
+    """The edits as the operations of RFC 6902."""
+    return [operation for edit in edits for operation in _operations(edit)]
+
+
+def _operations(edit: Edit) -> Iterator[Object]:
+    *parent, last = edit.path
+    if edit.op == "remove":
+        yield {"op": "remove", "path": _pointer(edit.path)}
+    elif edit.op == "insert":
+        for index, item in enumerate(edit.value, start=int(last)):
+            yield {"op": "add", "path": _pointer((*parent, index)), "value": item}
+    else:
+        # `add` sets a mapping's key whether or not it is there, but would insert into a list.
+        op = "replace" if isinstance(last, int) else "add"
+        yield {"op": op, "path": _pointer(edit.path), "value": edit.value}
+
+
+def _pointer(path: FieldPath) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)

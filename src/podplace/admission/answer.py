@@ -1,7 +1,7 @@
 """The response to a review. All but its UID is encoded once, so that it can be used again."""
 
 from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from enum import StrEnum
 from http import HTTPStatus
 from typing import Final
@@ -9,7 +9,8 @@ from typing import Final
 import msgspec
 from msgspec import Struct
 
-from podplace.results import Edit, FieldPath, Finding, Object, Severity, count_of
+from podplace.edits import json_patch
+from podplace.results import Edit, Finding, Object, Severity, count_of
 
 # Once a request's warnings pass 4,096 characters, the API server cuts each to 256 and drops the
 # last ones. Half of that room is left for other webhooks.
@@ -58,7 +59,7 @@ def answer(
         response["status"] = {"code": refusal.value, "message": message}
     elif edits:
         result = Result.PATCHED
-        patch = [operation for edit in edits for operation in _operations(edit)]
+        patch = json_patch(edits)
         response |= {"patchType": "JSONPatch", "patch": msgspec.json.encode(patch)}
     if warnings:
         response["warnings"] = list(
@@ -66,24 +67,6 @@ def answer(
         )
     codes = tuple(dict.fromkeys((finding.policy or "", finding.code) for finding in told))
     return Answer(result, msgspec.json.encode(response).removeprefix(b"{"), codes)
-
-
-def _operations(edit: Edit) -> Iterator[Object]:
-    """The edit as operations of a JSON Patch (RFC 6902)."""
-    *parent, last = edit.path
-    if edit.op == "remove":
-        yield {"op": "remove", "path": _pointer(edit.path)}
-    elif edit.op == "insert":
-        for index, item in enumerate(edit.value, start=int(last)):
-            yield {"op": "add", "path": _pointer((*parent, index)), "value": item}
-    else:
-        # `add` sets a mapping's key whether or not it is there, but would insert into a list.
-        op = "replace" if isinstance(last, int) else "add"
-        yield {"op": op, "path": _pointer(edit.path), "value": edit.value}
-
-
-def _pointer(path: FieldPath) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
 
 
 def _at_most(limit: int, messages: list[str], noun: str) -> list[str]:

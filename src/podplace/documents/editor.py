@@ -94,8 +94,13 @@ def _booleans_agree(left: Any, right: Any) -> bool:
     return isinstance(left, bool) == isinstance(right, bool)
 
 
-def rewrite(source: Source, changes: Sequence[tuple[Document, Sequence[Edit]]]) -> Source:
-    """The source with its documents edited, and every other line as it was."""
+def rewrite(
+    source: Source, changes: Sequence[tuple[Document, Sequence[Edit]]], usual: Style | None = None
+) -> Source:
+    """The source with its documents edited, and every other line as it was.
+
+    New text is laid out as the document is, and in the `usual` style where that has no example.
+    """
     edits_by_document: dict[Document, list[Edit]] = {}
     for document, edits in changes:
         if edits:
@@ -106,17 +111,17 @@ def rewrite(source: Source, changes: Sequence[tuple[Document, Sequence[Edit]]]) 
     pieces: list[bytes | memoryview] = []
     done = 0
     for document in sorted(edits_by_document, key=lambda document: document.start):
-        edited = _edited_text(document, edits_by_document[document])
+        edited = _edited_text(document, edits_by_document[document], usual or Style())
         pieces += [original[done : document.start], edited.encode()]
         done = document.end
     return source.with_utf8(b"".join([*pieces, original[done:]]))
 
 
-def _edited_text(document: Document, edits: Sequence[Edit]) -> str:
+def _edited_text(document: Document, edits: Sequence[Edit], usual: Style) -> str:
     original = document.text
     text = terminated(original)
     plan = _edit_tree(document.data, edits)
-    style = document_style(text, document.tree.root)
+    style = document_style(text, document.tree.root, usual)
     # A new block scalar swallows the comments and blanks below it if they are indented far enough.
     for attempt in (style, replace(style, block_scalars=False)):
         edited = _edit_text(text, document.tree, plan, attempt)

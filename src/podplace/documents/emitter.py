@@ -26,9 +26,9 @@ class Style(Struct, frozen=True):
     comma: str = ", "
 
 
-def to_yaml(value: Any) -> str:
+def to_yaml(value: Any, style: Style | None = None) -> str:
     """A block-style document, with keys in their order."""
-    return "".join(f"{line}\n" for line in block_lines(value, Style()))
+    return "".join(f"{line}\n" for line in block_lines(value, style or Style()))
 
 
 def is_block(value: Any) -> bool:

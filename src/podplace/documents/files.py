@@ -150,10 +150,14 @@ def _error(name: str, message: str, line: int = 0) -> InputError:
     return InputError(Problem(message, location=Location(name, line)))
 
 
-def write_atomically(sources: Iterable[Source]) -> None:
-    """Write each source to its path. No file is replaced until all are staged beside theirs."""
+def write_atomically(sources: Iterable[Source], may_create: str = "") -> None:
+    """Write each source to its path, or none. Only the one named `may_create` need not exist.
+
+    All are staged beside their files first, with a copy of each file to put back if a later one
+    cannot be replaced.
+    """
     staged: list[tuple[Source, Path, Path]] = []
-    replaced = 0
+    replaced: list[tuple[Source, Path, Path]] = []
     try:
         for source in sources:
             if source.path is None:
@@ -162,27 +166,44 @@ def write_atomically(sources: Iterable[Source]) -> None:
             # Hidden, and without a manifest's suffix, in case a kill leaves it behind.
             temporary = target.with_name(f".podplace-{os.urandom(8).hex()}.tmp")
             staged.append((source, temporary, target))
-            _stage(source.content, temporary, target)
-        for source, temporary, target in staged:  # noqa: B007 (the error below names `source`)
+            is_new = source.name == may_create and not target.exists()
+            _stage(source.content, temporary, None if is_new else target)
+        for source, temporary, target in staged[:-1]:  # noqa: B007 (the error names `source`)
+            if target.exists():
+                _stage(target.read_bytes(), temporary.with_suffix(".old"), target)
+        for source, temporary, target in staged:
             temporary.replace(target)
-            replaced += 1
+            replaced.append((source, temporary, target))
     except OSError as error:
-        done = ", ".join(each.name for each, _, _ in staged[:replaced])
+        done = ", ".join(each.name for each, *paths in replaced if not _put_back(*paths))
         outcome = f"already written: {done}" if done else "no file was changed"
         raise source.error(f"cannot be written: {error.strerror}; {outcome}") from None
     finally:
-        for _, temporary, _ in staged[replaced:]:
-            with suppress(OSError):
-                temporary.unlink()
+        for _, temporary, _ in staged:
+            for leftover in (temporary, temporary.with_suffix(".old")):
+                with suppress(OSError):
+                    leftover.unlink()
 
 
-def _stage(content: bytes, temporary: Path, target: Path) -> None:
-    original = target.stat()
-    # Private from the start, since manifests hold Secrets.
-    with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+def _put_back(temporary: Path, target: Path) -> bool:
+    old = temporary.with_suffix(".old")
+    try:
+        old.replace(target) if old.exists() else target.unlink()
+    except OSError:
+        return False
+    return True
+
+
+def _stage(content: bytes, temporary: Path, target: Path | None) -> None:
+    original = target.stat() if target else None
+    # Private from the start, since manifests hold Secrets. A new file gets what the umask gives.
+    mode = 0o600 if original else 0o666
+    with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.write(content)
         file.flush()
         os.fsync(file.fileno())
+    if not original:
+        return
     if hasattr(os, "chown"):
         for owner, group in ((-1, original.st_gid), (original.st_uid, -1)):
             with suppress(OSError):

@@ -85,8 +85,8 @@ def _last_leaf(node: SyntaxNode) -> SyntaxNode:
     return node
 
 
-def document_style(text: str, root: SyntaxNode) -> Style:
-    """The layout of the shallowest examples in the document."""
+def document_style(text: str, root: SyntaxNode, usual: Style) -> Style:
+    """The layout of the shallowest examples in the document, or else the `usual` one."""
     if root.form is Form.FLOW:
         return _flow_style(text, root)
     found: dict[str, int] = {}
@@ -95,7 +95,7 @@ def document_style(text: str, root: SyntaxNode) -> Style:
         node = queue.popleft()
         found = dict(_widths(text, node)) | found
         queue.extend(child for child in node.children if child.form is Form.BLOCK)
-    return replace(Style(), **found)
+    return replace(usual, **found)
 
 
 def local_style(text: str, node: SyntaxNode, inherited: Style) -> Style:

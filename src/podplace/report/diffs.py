@@ -57,7 +57,7 @@ def unified_diff(name: str, before: str, after: str) -> Iterator[str]:
     yield f"--- {name}\n+++ {name}\n"
     for group in _LocalMatcher(old, new).get_grouped_opcodes(_CONTEXT):
         (_, old_start, _, new_start, _), (_, _, old_end, _, new_end) = group[0], group[-1]
-        old_range = f"{old_start + 1},{old_end - old_start}"
+        old_range = f"{old_start + bool(old)},{old_end - old_start}"
         yield f"@@ -{old_range} +{new_start + 1},{new_end - new_start} @@\n"
         for tag, i1, i2, j1, j2 in group:
             marked = [(" " if tag == "equal" else "-") + line for line in old[i1:i2]]

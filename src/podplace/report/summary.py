@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from podplace.kinds.findings import DISCOVERED, NO_PODS_FOUND, UNKNOWN_KIND
+from podplace.kube.objects import annotations_of
 from podplace.results import Finding, Severity, count_of
 from podplace.sources.inventory import describe_unknown
 from podplace.sources.objects import Manifest
@@ -13,6 +14,7 @@ LABELS = {Severity.NOTE: "note", Severity.WARNING: "warning", Severity.DENIAL: "
 _IMMUTABLE_KINDS = ("Job", "Pod")
 _MAX_NAMED = 8
 _SUMMARISED = (UNKNOWN_KIND, DISCOVERED, NO_PODS_FOUND.code)
+_HOOKS = {"helm.sh/hook", "argocd.argoproj.io/hook"}  # Each is made anew whenever it runs.
 
 
 def finding_lines(placing: PlacedInventory, notes: bool = True) -> Iterator[str]:
@@ -38,7 +40,8 @@ def finding_lines(placing: PlacedInventory, notes: bool = True) -> Iterator[str]
 def summary_lines(placing: PlacedInventory, is_dry_run: bool = False) -> Iterator[str]:
     changed = [placed for placed in placing.workloads if placed.is_changed]
     for placed in changed:
-        if placed.workload.kind in _IMMUTABLE_KINDS and placed.workload.component is None:
+        is_immutable = placed.workload.kind in _IMMUTABLE_KINDS and not placed.workload.component
+        if is_immutable and not _HOOKS & annotations_of(placed.manifest.obj).keys():
             yield (
                 f"note: {placed.manifest} must be recreated if it exists already: "
                 f"a {placed.workload.kind}'s placement cannot be changed"

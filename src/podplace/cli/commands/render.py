@@ -64,7 +64,7 @@ def command(
       helm template kubecost ./cost-analyzer | podplace render --pool dedicated=platform
       podplace render -p policy.yaml --in-place manifests/
       podplace render -p policy.yaml --check --diff manifests/
-      podplace render clusters/prod --gitops --pool dedicated=platform
+      podplace render clusters/prod --gitops --pool dedicated=platform --in-place
       helm install app ./chart --post-renderer podplace \\
         --post-renderer-args render --post-renderer-args --policy=policy.yaml
     """
@@ -73,10 +73,14 @@ def command(
     if in_place and (not paths or "-" in paths):
         raise click.UsageError("--in-place needs files or folders; it cannot rewrite stdin")
     policies = policy.load(namespace)
+    if gitops.is_on and (in_place or diff or check):
+        from podplace.cli.gitops_edits import edit_repository
+
+        flags = {"in_place": in_place, "diff": diff, "check": check, "strict": strict}
+        edit_repository(paths, gitops, policies, namespace, kinds, quiet=quiet, **flags)
+        return
     build, gaps = None, list[str]()
     if gitops.is_on:
-        if in_place or diff or check:
-            raise click.UsageError("--gitops cannot go with --in-place, --diff or --check")
         build = build_with_progress(gitops.builder(paths))
         sources, documents = [each.source for each in build.app_of], build.documents
     else:

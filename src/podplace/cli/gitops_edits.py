@@ -1,0 +1,76 @@
+"""`render --gitops` with --in-place, --diff or --check."""
+
+import sys
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from podplace.cli.console import FOUND_SOMETHING, progress_bar, tell, write
+from podplace.cli.gitops import GitopsOptions, build_with_progress, tell_of_build
+from podplace.documents import Source, write_atomically
+from podplace.policy.selection import Policies
+from podplace.report.diffs import unified_diff
+from podplace.report.repository_edits import file_lines, note_lines, unreached_lines
+from podplace.report.summary import finding_lines, summary_lines
+from podplace.sources.inventory import Kinds
+from podplace.writeback.gitops.lock import LOCK_FILE
+from podplace.writeback.gitops.repository import RepositoryPlacer
+from podplace.writeback.gitops.sharing import Sharing
+
+
+def edit_repository(
+    paths: Sequence[str],
+    gitops: GitopsOptions,
+    policies: Policies,
+    namespace: str | None,
+    kinds: Kinds,
+    *,
+    in_place: bool,
+    diff: bool,
+    check: bool,
+    strict: bool,
+    quiet: bool,
+) -> None:
+    builder = gitops.builder(paths)
+    build = build_with_progress(builder)
+    # Nothing is downloaded for an entry point that was not asked for.
+    apart = replace(gitops, offline=True, exclude=())
+    entries = [builder.path_in_repository(each) or "" for each in paths]
+    sharing = Sharing(build, entries, lambda path: apart.builder([str(path)]))
+    placer = RepositoryPlacer(builder, build, sharing, policies, namespace, kinds)
+    placing = placer.placing
+    if placing.is_refused():
+        tell(
+            *finding_lines(placing, notes=False), "nothing was written, since a workload was denied"
+        )
+        sys.exit(FOUND_SOMETHING)
+    with progress_bar("finding values") as on_progress:
+        edits = placer.find_edits(on_progress)
+    tell(*finding_lines(placing, notes=not quiet), *unreached_lines(edits))
+    tell(*(f"warning: {each}" for each in edits.warnings))
+    tell_of_build(build, quiet)
+    if strict and (edits.unreached or build.unbuilt or placing.is_refused(strict)):
+        tell("nothing was written, since --strict is set")
+        sys.exit(FOUND_SOMETHING)
+
+    if in_place:
+        _require_unchanged([old for old, _ in edits.files])
+        write_atomically((new for _, new in edits.files), may_create=LOCK_FILE)
+    for old, new in edits.files if diff else ():
+        write("".join(unified_diff(old.name, old.text, new.text)))
+    if not quiet:
+        tell(*note_lines(edits, not in_place))
+    if check or in_place:
+        tell(*file_lines(edits, not in_place))
+    if not quiet:
+        tell(*summary_lines(edits.placing, is_dry_run=not in_place))
+    if build.unbuilt or (check and edits.files):
+        sys.exit(FOUND_SOMETHING)
+
+
+def _require_unchanged(sources: Sequence[Source]) -> None:
+    """A run can take minutes, in which a person may have saved a file."""
+    for source in sources:
+        path = source.path
+        if path and (path.read_bytes() if path.is_file() else b"") != source.content:
+            raise source.error("has changed since it was read, so nothing was written: run again")

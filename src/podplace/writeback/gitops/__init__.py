@@ -1,0 +1,1 @@
+"""Edits to a GitOps repository, after which its controller applies placed workloads."""

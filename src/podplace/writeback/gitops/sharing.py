@@ -1,0 +1,246 @@
+"""Which files an entry point is built from, and which of them it may not edit."""
+
+import os
+import posixpath
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Final, NamedTuple
+
+from podplace.results import PodplaceError
+from podplace.sources.gitops import (
+    App,
+    AppKind,
+    Build,
+    Builder,
+    BuiltObject,
+    ChartRelease,
+    Position,
+)
+from podplace.sources.gitops.checkouts import GitPath, WorkTree
+from podplace.sources.manifest_files import KUSTOMIZATION_NAMES
+from podplace.writeback.gitops.comparison import Comparison, differences
+from podplace.writeback.gitops.grafts import mapping_in
+
+_DEFINES_APPS: Final = re.compile(
+    rb"""^(?=.*\bkind"?: *["']?(Kustomization|Application|ApplicationSet)\b)"""
+    rb"""(?=.*\bapiVersion"?: *["']?(kustomize\.toolkit\.fluxcd|argoproj)\.io/)""",
+    re.DOTALL,
+)
+_HELMFILE: Final = re.compile(r"helmfile\.ya?ml(\.gotmpl)?")
+_ENVIRONMENTS: Final = re.compile(r"^environments:(.*\n(?:[ #\r].*\n|\n)*)", re.MULTILINE)
+_GENERATED: Final = re.compile(rb"(?:(?:---.*|#.*|\r?)\n){0,10}#.*DO NOT EDIT")
+
+
+def positions_of(built: BuiltObject) -> Iterator[Position]:
+    origin = built.origin
+    yield from (origin.position, *origin.data.values())
+    for overlay in origin.overlays:
+        yield from (overlay.position, *(patch.position for patch in overlay.patches))
+
+
+def values_files(release: ChartRelease) -> set[str]:
+    layers = (p for each in release.values for p in (each.position, *each.patches) if p)
+    return {each.file for each in layers} | set(filter(None, [defaults_file(release)]))
+
+
+def defaults_file(release: ChartRelease) -> str | None:
+    """The chart's own values.yaml, if the chart is kept in the repository."""
+    home = release.chart.home
+    return None if home is None else posixpath.normpath(posixpath.join(home, "values.yaml"))
+
+
+def files_of(app: App, root: GitPath) -> set[str]:
+    """Those that decide its build, apart from the templates of its charts."""
+    built = [*app.objects, *filter(None, [app.definition])]
+    files = {app.position.file, *app.files, *(p.file for each in built for p in positions_of(each))}
+    files.update(*map(values_files, app.releases))
+    if app.unbuilt:  # What it would have read is not known, so take all that it names.
+        named = _texts(app.definition.data if app.definition else app.position.value)
+        folders = list(_resolved(root, app.inputs))
+        references = [re.sub(r"^(\$[\w-]+)?/", "", each) for each in named]
+        paths = (path for base in (root, *folders) for path in _resolved(base, references))
+        files |= _reachable([*folders, *filter(GitPath.is_file, paths)])
+    return files
+
+
+def _reachable(pending: list[GitPath]) -> set[str]:
+    seen: set[GitPath] = set()
+    while pending:
+        if (path := pending.pop()) in seen:
+            continue
+        seen.add(path)
+        with suppress(PodplaceError):
+            if path.name in KUSTOMIZATION_NAMES:
+                names = (each.rpartition("=")[2] for each in _texts(path.position().value))
+                pending += _resolved(path.parent, list(names))
+            elif path.is_folder() and (found := path.find(*KUSTOMIZATION_NAMES)):
+                pending.append(found)
+            elif path.is_folder():
+                is_chart = path.find("Chart.yaml")
+                pending += _resolved(path, ["values.yaml"] if is_chart else path.names())
+    return {path.path for path in seen if path.is_file()}
+
+
+def _resolved(folder: GitPath, references: Sequence[str]) -> Iterator[GitPath]:
+    for reference in references:
+        with suppress(PodplaceError):
+            if (path := folder / reference).type:
+                yield path
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts(each)
+    elif isinstance(value, str):
+        yield value
+
+
+def yaml_files(root: GitPath) -> Iterator[GitPath]:
+    """Those of the whole repository, apart from hidden folders and what cannot be read."""
+    pending = [root]
+    while pending:
+        folder = pending.pop()
+        with suppress(PodplaceError):
+            for name in folder.names():
+                path = GitPath(root.checkout, posixpath.join(folder.path, name))
+                if path.is_folder() and not name.startswith(".") and name != "node_modules":
+                    pending.append(path)
+                elif path.is_file() and (
+                    name.endswith((".yaml", ".yml", ".json", ".gotmpl"))
+                    or name in KUSTOMIZATION_NAMES
+                ):
+                    yield path
+
+
+class OtherEntryPoint(NamedTuple):
+    """One that `includes` ours whole cannot but change with it."""
+
+    path: str
+    builder: Builder
+    build: Build
+    includes: bool
+
+
+class Sharing:
+    """Finds the repository's other entry points by building whatever looks like one.
+
+    `entries` are the paths of this entry point, from the root.
+    """
+
+    def __init__(
+        self, build: Build, entries: Sequence[str], builder_of: Callable[[Path], Builder]
+    ) -> None:
+        root = self._root = WorkTree(build.root).root
+        self._folder = build.root
+        self.own = set[str]().union(*(files_of(app, root) for app in build.apps))
+        self._top = self.own & _top_files(list(_resolved(root, entries)))
+        self.others: list[OtherEntryPoint] = []
+        self._shared = dict(_shared_by_environments(build, root))
+        known = set(self.own)
+        for file in sorted(filter(_may_be_entry, yaml_files(root)), key=_likeliest_first):
+            if file.path not in known:
+                known |= self._add_other(self._entry_at(file), builder_of)
+
+    def _entry_at(self, file: GitPath) -> GitPath:
+        """Flux's objects need the sources beside them, so the folder is built if it is not ours."""
+        prefix = posixpath.join(file.parent.path, "")
+        is_apart = not any(each.startswith(prefix) for each in self.own)
+        is_flux = b"toolkit.fluxcd.io" in file.read().content
+        return file.parent if file.name in KUSTOMIZATION_NAMES or (is_flux and is_apart) else file
+
+    def _add_other(self, entry: GitPath, builder_of: Callable[[Path], Builder]) -> set[str]:
+        try:
+            builder = builder_of(self._folder / entry.path)
+            build = builder.build()
+        except PodplaceError:
+            files = foreign = _reachable([entry])
+        else:
+            files = foreign = set[str]().union(*(files_of(app, self._root) for app in build.apps))
+            if includes := bool(self._top) and self._top <= files:
+                foreign = set[str]().union(*map(self._files_besides_ours, build.apps))
+            if files & self.own:
+                self.others.append(OtherEntryPoint(str(entry), builder, build, includes))
+        self._shared = dict.fromkeys(foreign & self.own, str(entry)) | self._shared
+        return files
+
+    def _files_besides_ours(self, app: App) -> set[str]:
+        """What it takes from files directly, and not by including this entry point whole."""
+
+        def is_ours(built: BuiltObject | None) -> bool:
+            return built is not None and any(p.file in self._top for p in positions_of(built))
+
+        if any(is_ours(each.definition) for each in (app, *app.ancestors())):
+            return set()
+        if not any(map(is_ours, app.objects)):
+            return files_of(app, self._root) - self._top
+        return {p.file for each in app.objects if not is_ours(each) for p in positions_of(each)}
+
+    def require_others_unchanged(self, files: Mapping[str, bytes]) -> None:
+        """By rebuilding them, in case they read one of the files in a way that is not known."""
+        for other in (each for each in self.others if files and not each.includes):
+            pairs = Comparison(other.build, other.builder.build(replaced=files))
+            changed = (pair for app in other.build.apps for pair in pairs.changed(app))
+            if pairs.reshaped or any(differences(old.data, new.data) for old, new in changed):
+                raise PodplaceError(
+                    f"the edits would also change what {other.path} builds, so nothing was written"
+                )
+
+    def obstacle(self, position: Position) -> str | None:
+        """Why its file may not be edited."""
+        file, source = position.file, position.document.source
+        folders = (self._folder / each for each in Path(file).parents[:-1])
+        if not position.is_editable and file.endswith(".gotmpl"):
+            return f"{file} is a template"
+        if not position.is_editable or any((each / ".git").exists() for each in folders):
+            return f"{file} is not in this work tree"
+        if b"ENC[" in source.utf8:  # SOPS signs a whole file, its plain parts included.
+            return f"{file} is encrypted"
+        if _GENERATED.match(source.utf8):
+            return f"{file} is marked DO NOT EDIT"
+        if other := self._shared.get(file):
+            return f"{file} is shared with {other}"
+        return None
+
+
+def _shared_by_environments(build: Build, root: GitPath) -> Iterator[tuple[str, str]]:
+    """A helmfile's other environments are entry points too. Only a file that is named after this
+    environment is taken to be its own."""
+    own = os.environ.get("HELMFILE_ENVIRONMENT") or "default"
+    helmfiles = (app for app in build.apps if app.kind is AppKind.HELMFILE)
+    texts = (path.read().text for app in helmfiles for path in _resolved(root, sorted(app.files)))
+    names = {
+        name
+        for text in texts
+        for block in _ENVIRONMENTS.findall(text)
+        for name in mapping_in(re.sub(r"\{\{.*\}\}", "", block)) or ["with any other name"]
+    }
+    if others := sorted(names - {own, "default"}):
+        for file in (file for app in build.apps for file in files_of(app, root)):
+            if not re.search(rf"(^|[/._-]){re.escape(own)}[/._-]", file) or own == "default":
+                yield file, f"the environment {others[0]}"
+
+
+def _top_files(entries: list[GitPath]) -> set[str]:
+    """Whatever includes all of these includes the entry point."""
+    files: set[str] = set()
+    for entry in entries:
+        found = entry.find(*KUSTOMIZATION_NAMES) if entry.is_folder() else entry
+        files.update([found.path] if found else (each.path for each in yaml_files(entry)))
+    return files
+
+
+def _may_be_entry(file: GitPath) -> bool:
+    with suppress(PodplaceError):
+        if file.name in KUSTOMIZATION_NAMES:
+            return file.position().document.kind != "Component"
+        return bool(_HELMFILE.fullmatch(file.name) or _DEFINES_APPS.match(file.read().utf8))
+    return False
+
+
+def _likeliest_first(file: GitPath) -> tuple[bool, bool, int, str]:
+    """What is built as a part of an earlier one need not be built by itself."""
+    is_bootstrap = file.parent.name == "flux-system" and file.name == "gotk-sync.yaml"
+    return not is_bootstrap, file.name in KUSTOMIZATION_NAMES, file.path.count("/"), file.path
