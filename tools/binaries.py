@@ -18,6 +18,8 @@ PACKAGES = {
         "kube-scheduler",
     ),
     f"kubernetes-client=={KUBERNETES_VERSION}": ("kubectl",),
+    "argocd-cli==3.4.3": ("argocd",),
+    "redis-server==8.8.0": ("redis-server",),
     "etcd==3.4.16": ("etcd",),
     "kubernetes-helm==3.19.0": ("helm3",),
     "kubernetes-helm==4.2.0": ("helm4",),
