@@ -1,0 +1,82 @@
+name: podplace
+description: Check that each pod of a GitOps repository can land where the policy wants it.
+
+inputs:
+  path:
+    description: The entry point, such as the folder that Flux is bootstrapped on.
+    required: true
+  policy:
+    description: The policy file or folder.
+    required: true
+  nodes:
+    description: A file with the cluster's nodes, as `kubectl get nodes -o json` prints them.
+    required: true
+  base:
+    description: Fail only on what differs from this commit. If it is empty, everything is judged.
+    default: ${{ github.event.pull_request.base.sha }}
+  arguments:
+    description: More arguments for `podplace check`, one on each line.
+    default: ""
+  sarif:
+    description: Also write the findings to this file, for code scanning.
+    default: ""
+
+outputs:
+  report:
+    description: The path of the report in Markdown, which is also the job's summary.
+    value: ${{ steps.check.outputs.report }}
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v5
+      with:
+        python-version: "3.11"
+        update-environment: false
+
+    - name: Install podplace
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      # Without -I, Python would import modules from the repository that is being checked.
+      run: |
+        "$PYTHON" -I -m venv --clear --without-pip "$RUNNER_TEMP/podplace"
+        "$PYTHON" -I -m pip --python "$RUNNER_TEMP/podplace/bin/python" install --quiet --no-compile \
+          --constraint "$GITHUB_ACTION_PATH/constraints.txt" "$GITHUB_ACTION_PATH"
+
+    - name: Fetch the base
+      shell: bash
+      env:
+        BASE: ${{ inputs.base }}
+      run: |
+        if [ -n "$BASE" ] && ! git cat-file -e --end-of-options "$BASE^{commit}" 2> /dev/null; then
+          git fetch --quiet --no-tags --depth=1 --end-of-options origin "$BASE"
+        fi
+
+    - id: check
+      name: Check
+      shell: bash
+      env:
+        ENTRY_POINT: ${{ inputs.path }}
+        POLICY: ${{ inputs.policy }}
+        NODES: ${{ inputs.nodes }}
+        BASE: ${{ inputs.base }}
+        ARGUMENTS: ${{ inputs.arguments }}
+        SARIF: ${{ inputs.sarif }}
+      run: |
+        check=("$RUNNER_TEMP/podplace/bin/podplace" check --gitops "--policy=$POLICY" "--nodes=$NODES")
+        if [ -n "$BASE" ]; then check+=("--base=$BASE"); fi
+        while IFS= read -r argument; do
+          if [ -n "$argument" ]; then check+=("$argument"); fi
+        done <<< "$ARGUMENTS"
+
+        report=$(mktemp "$RUNNER_TEMP/podplace-report.XXXXXX")
+        echo "report=$report" >> "$GITHUB_OUTPUT"
+        status=0
+        "${check[@]}" -o markdown -- "$ENTRY_POINT" > "$report" || status=$?
+        cat "$report" >> "$GITHUB_STEP_SUMMARY"
+        if [ -n "$SARIF" ] && [ "$status" -le 1 ]; then
+          "${check[@]}" -o sarif -- "$ENTRY_POINT" > "$SARIF" || status=$?
+        fi
+        exit "$status"
