@@ -157,3 +157,14 @@ def test_jupyterhub_users_are_not_half_moved_from_a_pool_that_cannot_be_removed(
     product(chart, "jupyterhub", own, "toJson .Values.singleuser")
     result = chart.solve(**POOL, remove={"nodeLabels": ["old"]})
     assert "singleuser" not in result.values and "cannot take old out" in result.stderr
+
+
+def test_jupyterhubs_extra_pod_config_takes_spread_and_may_hide_the_other_keys(chart):
+    zones = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "ScheduleAnyway"}
+    product(chart, "jupyterhub", {}, "toJson .Values.singleuser")
+    chart.solve(topologySpreadConstraints=[zones])
+    [written] = json.loads(settings_of(chart))["extraPodConfig"]["topologySpreadConstraints"]
+    assert written["labelSelector"]["matchLabels"]["component"] == "singleuser-server"
+    chart.define("jupyterhub", {"singleuser": {"extraPodConfig": {"tolerations": []}}})
+    result = chart.solve()
+    assert "singleuser" not in result.values and "last word on tolerations" in result.stderr

@@ -14,6 +14,7 @@ _PURPOSE_TERM: Final = {
         {"key": "hub.jupyter.org/node-purpose", "operator": "In", "values": ["user"]}
     ]
 }
+_SPREAD: Final = "topologySpreadConstraints"
 # Each key under `singleuser`, and where it goes in the pod.
 _IN_POD: Final[dict[FieldPath, FieldPath]] = {
     ("nodeSelector",): ("nodeSelector",),
@@ -24,7 +25,12 @@ _IN_POD: Final[dict[FieldPath, FieldPath]] = {
     ("extraPodAffinity", "preferred"): ("affinity", "podAffinity", PREFERRED),
     ("extraPodAntiAffinity", "required"): ("affinity", "podAntiAffinity", REQUIRED),
     ("extraPodAntiAffinity", "preferred"): ("affinity", "podAntiAffinity", PREFERRED),
+    ("extraPodConfig", _SPREAD): (_SPREAD,),
 }
+# In `extraPodConfig`, each of these replaces what the keys above give.
+_OVERRIDES: Final = frozenset(
+    {"affinity", "node_selector", "nodeSelector", "tolerations", "topology_spread_constraints"}
+)
 
 
 def _requires_purpose(values: Object) -> bool:
@@ -39,6 +45,11 @@ def _added(values: Object, in_pod: FieldPath) -> list[Object]:
 
 
 def _read(values: Object) -> Object:
+    extra = value_at(values, ("singleuser", "extraPodConfig"))
+    if isinstance(extra, dict) and (fields := sorted(_OVERRIDES & extra.keys())):
+        raise UnwritableError(
+            f"singleuser.extraPodConfig has the last word on {join_words(fields)}"
+        )
     spec: Object = {}
     for key, in_pod in _IN_POD.items():
         own = value_at(values, ("singleuser", *key))
@@ -70,7 +81,14 @@ def _write(values: Object, spec: Object) -> Object:
 def _fields(values: Object) -> list[str]:
     # The term for the node's purpose is an alternative to any other, so it cannot be narrowed.
     node_affinity = [] if _requires_purpose(values) else ["nodeAffinity"]
-    return ["nodeSelector", "tolerations", "podAffinity", "podAntiAffinity", *node_affinity]
+    return [
+        "nodeSelector",
+        "tolerations",
+        "podAffinity",
+        "podAntiAffinity",
+        _SPREAD,
+        *node_affinity,
+    ]
 
 
 JUPYTERHUB: Final = Product(
