@@ -14,13 +14,17 @@ from podplace.cli.main import cli
 from podplace.explain.explanation import Explanation, FieldOrigin, PodExplanation, PolicyVerdict
 from podplace.fix.results import Move
 from podplace.plans import results as plans
+from podplace.simulator.pools import PoolFill
+from podplace.surveys import results as surveys
 from tests.support import cli as programs
 from tests.support.cli import ROOT
 
 _AS_JSON = (Audit, WorkloadResult, PodResult, MissingAgent, Move)
 _AS_JSON += (Explanation, FieldOrigin, PolicyVerdict, PodExplanation)
 _AS_JSON += (plans.Plan, plans.PlanCounts, plans.AffectedPods, plans.Blocker, plans.PoolChange)
-_AS_JSON += (plans.PoolFill, plans.Loss, plans.Sizing)
+_AS_JSON += (PoolFill, plans.Loss, plans.Sizing)
+_AS_JSON += (surveys.Survey, surveys.SurveyCounts, surveys.SurveyedPool, surveys.SurveyedNode)
+_AS_JSON += (surveys.SurveyedWorkload, surveys.Risk)
 _RESULTS = {
     "PlaceResult": "object edits findings changed denied",
     "CheckResult": "workloads ok unchecked warnings notes unbuilt",
@@ -57,6 +61,7 @@ def interface():
             f"json {struct.__name__}.{f.encode_name}" for f in msgspec.structs.fields(struct)
         )
     yield from (f"json audit verdict {each}" for each in PodVerdict)
+    yield from (f"json survey risk {each}" for each in surveys.RiskCode)
     yield from (f"json check verdict {each}" for each in podplace.Verdict)
     inputs = (
         ROOT / "examples/dedicated-pool/manifests.yaml",

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
         Plan,
         Policies,
         RepositoryBuild,
+        Survey,
         Unbuilt,
         Verdict,
         WorkloadCheck,
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
         load_policies,
         place,
         plan,
+        survey,
     )
 
 __version__ = "0.1.0"
@@ -38,6 +40,7 @@ __all__ = [
     "Problem",
     "RepositoryBuild",
     "Severity",
+    "Survey",
     "Unbuilt",
     "Verdict",
     "WorkloadCheck",
@@ -47,6 +50,7 @@ __all__ = [
     "load_policies",
     "place",
     "plan",
+    "survey",
 ]
 
 

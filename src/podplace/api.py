@@ -16,6 +16,7 @@ from podplace.policy import inputs
 from podplace.policy.selection import Policies
 from podplace.results import Edit, Finding, InputError, Object, Problem, Severity
 from podplace.sources.inventory import list_workloads
+from podplace.surveys.results import Survey
 from podplace.writeback.manifests import place_inventory
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ __all__ = [
     "Plan",
     "Policies",
     "RepositoryBuild",
+    "Survey",
     "Unbuilt",
     "Verdict",
     "WorkloadCheck",
@@ -36,6 +38,7 @@ __all__ = [
     "load_policies",
     "place",
     "plan",
+    "survey",
 ]
 
 
@@ -151,6 +154,18 @@ def plan(
     if policies is None:
         return make_plan(snapshot, None, question)
     return make_plan(snapshot, PoliciesInForce.given(policies, snapshot.namespace_labels), question)
+
+
+def survey(nodes: Iterable[Mapping[str, Any]], *, namespace: str | None = None) -> Survey:
+    """A cluster's pools and risks, as `podplace survey` would say.
+
+    `nodes` holds the cluster's nodes, pods and other objects. With a `namespace`, only its
+    workloads are reported. Raises `InputError`.
+    """
+    from podplace.sources.snapshot import load_snapshot
+    from podplace.surveys.survey import make_survey
+
+    return make_survey(load_snapshot([_as_list("<nodes>", nodes)]), namespace)
 
 
 def build_repository(

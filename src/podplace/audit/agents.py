@@ -46,14 +46,7 @@ def _missing(daemon_set: Owner, rule: Rule, pool: NodeSet, nodes: Nodes) -> Miss
     running, selected = nodes.meant_for(own, tolerations), pool & nodes.satisfying(own)
     patch = command = None
     if missed := selected & ~running:
-        taints = sorted(
-            {t for node in select(nodes.items, missed) for t in node.untolerated(tolerations)}
-        )
-        reason = f"it does not tolerate {join_words(map(str, taints))}"
-        patch = _tolerating(taints, has_list=bool(tolerations))
-        target = ("-n", daemon_set.namespace, "patch", "daemonset", daemon_set.name)
-        text = msgspec.json.encode(patch).decode()
-        command = shlex.join(("kubectl", *target, "--type=json", "-p", text))
+        reason, patch, command = toleration_for(daemon_set, missed, nodes)
     elif running and not selected:
         missed, reason = pool, f"it asks for nodes with {describe_terms(own.alternatives())}"
     else:
@@ -63,6 +56,21 @@ def _missing(daemon_set: Owner, rule: Rule, pool: NodeSet, nodes: Nodes) -> Miss
     return MissingAgent(
         namespace, name, rule.policy, described, nodes.names(missed), reason, patch, command
     )
+
+
+def toleration_for(
+    daemon_set: Owner, missed: NodeSet, nodes: Nodes
+) -> tuple[str, list[Object], str]:
+    """What keeps it off these nodes, the patch that lets it on, and the command for that."""
+    tolerations = read_tolerations(daemon_set.merged.spec)
+    taints = sorted(
+        {t for node in select(nodes.items, missed) for t in node.untolerated(tolerations)}
+    )
+    patch = _tolerating(taints, has_list=bool(tolerations))
+    target = ("-n", daemon_set.namespace, "patch", "daemonset", daemon_set.name)
+    text = msgspec.json.encode(patch).decode()
+    command = shlex.join(("kubectl", *target, "--type=json", "-p", text))
+    return f"it does not tolerate {join_words(map(str, taints))}", patch, command
 
 
 def _tolerating(taints: Iterable[Taint], has_list: bool) -> list[Object]:

@@ -14,13 +14,12 @@ from podplace.checks.manifests import (
     unexamined_objects,
 )
 from podplace.kube.pod import Pod
-from podplace.kube.resources import ONE, Resources, add_to
 from podplace.kube.terms import Expression, Term
 from podplace.plans.blockers import find_blockers
 from podplace.plans.nodes import NodeModel, across_zones, models_of, no_match, read_selector
 from podplace.plans.proposal import Proposal, Run
 from podplace.plans.remaker import PodRemaker
-from podplace.plans.results import Loss, Plan, PlanCounts, PoolChange, PoolFill, Sizing
+from podplace.plans.results import Loss, Plan, PlanCounts, PoolChange, Sizing
 from podplace.plans.sizing import Sizer
 from podplace.policy.selection import Policies
 from podplace.results import InputError, Problem, count_of, join_words, name_some
@@ -31,7 +30,7 @@ from podplace.simulator.filters import volumes
 from podplace.simulator.fit import near_miss
 from podplace.simulator.growth import MAX_NEW_NODES
 from podplace.simulator.nodes import NodeSet, indexes, select
-from podplace.simulator.pools import Pool, find_pools
+from podplace.simulator.pools import Pool, PoolFill, fill_of, find_pools
 from podplace.simulator.rollouts import Progress, Rollout
 from podplace.simulator.snapshot import OWNER_KINDS, Snapshot
 from podplace.sources.cluster.policies import PoliciesInForce
@@ -242,16 +241,7 @@ class _Planning:
         return PoolChange(pool.name, after.nodes, before, after)
 
     def _fill(self, members: NodeSet, pods: list[Pod]) -> PoolFill:
-        requested: Resources = {}
-        allocatable: Resources = {}
-        for spec, replicas in Counter(pod.spec for pod in pods).items():
-            add_to(requested, spec.requests, replicas)
-        for node in select(self._cluster.nodes.items, members):
-            add_to(allocatable, node.allocatable or {})
-        amounts = (
-            {n: a / ONE for n, a in sorted(own.items()) if a} for own in (requested, allocatable)
-        )
-        return PoolFill(members.bit_count(), *amounts)
+        return fill_of(list(select(self._cluster.nodes.items, members)), pods)
 
     def _remark_on(self, moving: list[Pod], run: Run) -> None:
         moving = [pod for pod in dict.fromkeys(moving) if pod.node and not pod.is_daemon]

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from podplace.kube.keys import HOSTNAME_LABEL
+from podplace.simulator.pools import PoolFill
 
 
 def noun_for(label: str) -> str:
@@ -47,18 +48,6 @@ class Blocker(_Result, frozen=True):
     code: str
     reason: str
     advice: str
-
-
-class PoolFill(_Result, frozen=True):
-    """CPU is in cores, memory in bytes, and pods and devices in units."""
-
-    nodes: int
-    requested: dict[str, float]
-    allocatable: dict[str, float]
-
-    def share(self, resource: str) -> float | None:
-        total = self.allocatable.get(resource)
-        return self.requested.get(resource, 0) / total if total else None
 
 
 class PoolChange(_Result, frozen=True):

@@ -1,14 +1,18 @@
-"""Group like nodes into pools, and name each by what sets it apart."""
+"""Group like nodes into pools, name each by what sets it apart, and say how full it is."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Final
 
 from msgspec import Struct
 
 from podplace.kube.keys import HOSTNAME_LABEL, OS_LABEL
+from podplace.kube.node import Node
+from podplace.kube.pod import Pod
+from podplace.kube.resources import ONE, Resources, add_to
 from podplace.kube.tolerations import Taint
-from podplace.simulator.nodes import Nodes, NodeSet
+from podplace.simulator.nodes import Nodes, NodeSet, first_index
 
 _POOL_LABELS: Final = (
     "karpenter.sh/nodepool",
@@ -20,7 +24,15 @@ _POOL_LABELS: Final = (
     "kops.k8s.io/instancegroup",
     "hypershift.openshift.io/nodePool",
 )
-_ROLE_PREFIX: Final = "node-role.kubernetes.io/"
+ROLE_PREFIX: Final = "node-role.kubernetes.io/"
+# What people call the label of a pool, with any prefix: `pool`, `example.com/node-group`.
+_POOL_WORD: Final = re.compile(
+    r"(.*/)?(node[-_]?)?(pool|group|dedicated|role|type|workload|tier|team|tenant|purpose)"
+    r"([-_]?(name|type|class))?",
+    re.IGNORECASE,
+)
+# Kubernetes, the providers and discovery agents put these on nodes, whatever their pool.
+_MACHINE_LABEL: Final = re.compile(r"([^/]*\.)?(kubernetes\.io|k8s\.io|k8s\.aws)/.*|topology\..*")
 # A label with more values tells nodes apart, not pools.
 _MAX_VALUES: Final = 64
 
@@ -32,15 +44,47 @@ class Pool(Struct, frozen=True):
     taints: tuple[Taint, ...]
 
 
+class PoolFill(Struct, frozen=True):
+    """CPU is in cores, memory in bytes, and pods and devices in units."""
+
+    nodes: int
+    requested: dict[str, float]
+    allocatable: dict[str, float]
+
+    def share(self, resource: str) -> float | None:
+        total = self.allocatable.get(resource)
+        return self.requested.get(resource, 0) / total if total else None
+
+
+def fill_of(nodes: Collection[Node], pods: Iterable[Pod]) -> PoolFill:
+    requested: Resources = {}
+    allocatable: Resources = {}
+    for spec, replicas in Counter(pod.spec for pod in pods).items():
+        add_to(requested, spec.requests, replicas)
+    for node in nodes:
+        add_to(allocatable, node.allocatable or {})
+    amounts = (
+        {n: a / ONE for n, a in sorted(own.items()) if a} for own in (requested, allocatable)
+    )
+    return PoolFill(len(nodes), *amounts)
+
+
+def is_machine_label(key: str) -> bool:
+    """Whether it says what a node is or where it stands, and not who it is for."""
+    return bool(_MACHINE_LABEL.fullmatch(key)) and not key.startswith(ROLE_PREFIX)
+
+
 def find_pools(nodes: Nodes, selected_keys: Iterable[str]) -> list[Pool]:
     """Nodes are alike if they agree in taints, pool, role, OS and the selected labels."""
-    present = {key for node in nodes.items for key in node.labels}
-    wanted = {*selected_keys, *_POOL_LABELS, OS_LABEL, *(taint.key for taint in nodes.tainted)}
+    present = {key for node in nodes.items for key in node.labels} - {HOSTNAME_LABEL}
+    certain = {*_POOL_LABELS, *(taint.key for taint in nodes.tainted)}
+    telling = {*selected_keys, *certain, OS_LABEL}
+    telling.update(key for key in present if key.startswith(ROLE_PREFIX))
     keys = [
         key
-        for key in sorted(present - {HOSTNAME_LABEL})
-        if (key in wanted or key.startswith(_ROLE_PREFIX))
-        and (key in _POOL_LABELS or len(nodes.domains(key)) <= _MAX_VALUES)
+        for key in sorted(present)
+        if (key in telling or _POOL_WORD.fullmatch(key))
+        and (key in certain or len(nodes.domains(key)) <= _MAX_VALUES)
         and nodes.all not in nodes.domains(key).values()
     ]
     members: dict[tuple[tuple[tuple[str, str], ...], tuple[Taint, ...]], NodeSet] = {}
@@ -49,36 +93,52 @@ def find_pools(nodes: Nodes, selected_keys: Iterable[str]) -> list[Pool]:
         signature = labels, tuple(sorted(node.lasting_taints))
         members[signature] = members.get(signature, 0) | 1 << index
     pools = [Pool("", alike, dict(labels), taints) for (labels, taints), alike in members.items()]
-    return sorted(_named(pools), key=lambda pool: pool.name)
+    return sorted(_named(pools, nodes, telling), key=lambda pool: pool.name)
 
 
-def _named(pools: list[Pool]) -> Iterable[Pool]:
+def _named(pools: list[Pool], nodes: Nodes, telling: Collection[str]) -> Iterator[Pool]:
     """By the shortest of these spellings that no other pool shares."""
-    spellings = [(_provider_name(pool), _label_name(pool), _full_name(pool)) for pool in pools]
+    spellings = [
+        (
+            next((pool.labels[key] for key in _POOL_LABELS if key in pool.labels), ""),
+            _spell({key: value for key, value in pool.labels.items() if key in telling}),
+            _spell(pool.labels),
+            _full_name(pool),
+        )
+        for pool in pools
+    ]
     counts = Counter(name for names in spellings for name in set(names))
     for pool, names in zip(pools, spellings, strict=True):
         name = next((name for name in names if name and counts[name] == 1), names[-1])
-        fallback = "other nodes" if len(pools) > 1 else "all nodes"
-        yield Pool(name or fallback, pool.nodes, pool.labels, pool.taints)
+        yield Pool(
+            name or _name_of_the_rest(pool, pools, nodes), pool.nodes, pool.labels, pool.taints
+        )
 
 
-def _provider_name(pool: Pool) -> str:
-    return next((pool.labels[key] for key in _POOL_LABELS if key in pool.labels), "")
+def _name_of_the_rest(pool: Pool, pools: list[Pool], nodes: Nodes) -> str:
+    """By a label that just these nodes have, or else by what they lack."""
+    if len(pools) == 1:
+        return "all nodes"
+    for key, value in sorted(nodes.items[first_index(pool.nodes)].labels.items()):
+        if not is_machine_label(key) and nodes.domains(key)[value] == pool.nodes:
+            return f"{key}={value}"
+    is_the_open_one = all(each.taints for each in pools if each is not pool)
+    return "untainted nodes" if is_the_open_one else "unlabelled nodes"
 
 
-def _label_name(pool: Pool) -> str:
+def _spell(labels: Mapping[str, str]) -> str:
     return ", ".join(
-        _spell(key, value)
-        for key, value in pool.labels.items()
+        _spell_label(key, value)
+        for key, value in labels.items()
         if (key, value) != (OS_LABEL, "linux")
     )
 
 
-def _spell(key: str, value: str) -> str:
-    if key.startswith(_ROLE_PREFIX):
-        return key.removeprefix(_ROLE_PREFIX)
+def _spell_label(key: str, value: str) -> str:
+    if key.startswith(ROLE_PREFIX):
+        return key.removeprefix(ROLE_PREFIX)
     return value if key == OS_LABEL else f"{key}={value}"
 
 
 def _full_name(pool: Pool) -> str:
-    return ", ".join(filter(None, (_label_name(pool), *(f"tainted {t}" for t in pool.taints))))
+    return ", ".join(filter(None, (_spell(pool.labels), *(f"tainted {t}" for t in pool.taints))))

@@ -92,6 +92,7 @@ class Snapshot:
     def __init__(self) -> None:
         self.listed: set[str] = set()
         self.unchecked: list[str] = []
+        self.lacks_some_pods = False
         self.pods: dict[tuple[str, str], Pod] = {}
         self.owners: dict[tuple[str, str, str], Owner] = {}
         self.namespace_labels: dict[str, dict[str, str]] = {}

@@ -50,6 +50,7 @@ def load_snapshot(sources: Sequence[Source]) -> Snapshot:
     # A real cluster has pods in kube-system too. Pods that were written by hand have no uid.
     namespaces = {pod.namespace for pod in snapshot.pods.values() if pod.uid}
     if len(namespaces) == 1 and (only := namespaces.pop()) != "kube-system":
+        snapshot.lacks_some_pods = True
         snapshot.unchecked.append(
             f"the room that pods outside namespace {only} take: save the snapshot with -A"
         )

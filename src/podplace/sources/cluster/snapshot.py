@@ -7,7 +7,7 @@ from typing import Final
 import msgspec
 
 from podplace.kube.objects import name_of
-from podplace.results import InputError, count_of, join_words
+from podplace.results import InputError, count_of, join_words, name_some
 from podplace.simulator.snapshot import SNAPSHOT_KINDS, Snapshot
 from podplace.sources.cluster import ApiError, Client, ClusterError, Resource, resources
 
@@ -51,8 +51,60 @@ async def read_snapshot(
     if refused:
         snapshot.unchecked.append(f"every {join_words(refused)}, which you may not list")
     if namespace:
+        snapshot.lacks_some_pods = True
         snapshot.unchecked.append(f"the room that pods outside namespace {namespace} take")
     if lost := snapshot.pods_on_unknown_nodes():
+        snapshot.unchecked.append(f"{count_of(len(lost), 'pod')} on nodes that no longer exist")
+    return snapshot
+
+
+async def read_what_is_allowed(
+    client: Client,
+    kinds: Collection[str],
+    namespace: str | None = None,
+    progress: Callable[[int, int | None], None] | None = None,
+) -> Snapshot:
+    """Of pods, nodes and these kinds, all that the user may list. `unchecked` names the rest.
+
+    What is refused for the whole cluster is asked for in each namespace. If those cannot be listed
+    either, that is `namespace` or else the context's.
+    """
+    snapshot, refused = Snapshot(), []
+
+    async def is_read(resource: Resource, scope: str | None = None) -> bool:
+        try:
+            is_long = resource == resources.PODS and not scope
+            await _read(client, snapshot, resource, scope, progress if is_long else None)
+        except ApiError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
+                raise
+            return False
+        return True
+
+    await is_read(resources.NAMESPACES)
+    scopes = sorted({*snapshot.namespace_labels, namespace or client.namespace})
+    for kind in ("Pod", "Node", *kinds):
+        resource = await client.discover(SNAPSHOT_KINDS[kind], kind)
+        if not resource or await is_read(resource):
+            continue
+        allowed = [each for each in scopes if resource.namespaced and await is_read(resource, each)]
+        if kind == "Pod" and allowed:
+            scopes, snapshot.lacks_some_pods = allowed, True
+        if allowed:
+            snapshot.listed.add(kind)
+        refused.append((name_some(allowed) if allowed else "", kind))
+    if not snapshot.listed & set(_NEEDED):
+        raise ClusterError(
+            f"no access: you may list neither nodes nor the pods of {name_some(scopes, 'or')}: "
+            "name a namespace of yours with -n"
+        )
+    if "Node" in snapshot.listed and snapshot.is_empty:
+        raise ClusterError(f"{client.server} has no nodes, so there is nothing to judge by")
+    for where in dict.fromkeys(where for where, _ in refused):
+        names = join_words(kind for own, kind in refused if own == where)
+        outside = f" outside {where}" if where else ""
+        snapshot.unchecked.append(f"every {names}{outside}, which you may not list")
+    if "Node" in snapshot.listed and (lost := snapshot.pods_on_unknown_nodes()):
         snapshot.unchecked.append(f"{count_of(len(lost), 'pod')} on nodes that no longer exist")
     return snapshot
 

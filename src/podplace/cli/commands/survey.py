@@ -1,0 +1,33 @@
+import click
+
+from podplace.cli.console import terminal_width, write_json, write_lines
+from podplace.cli.options import ClusterOptions, cluster_options
+from podplace.cli.snapshots import read_visible, snapshot_options
+from podplace.report.survey import survey_lines
+from podplace.surveys.survey import SURVEYED_KINDS, make_survey
+
+
+@click.command("survey")
+@snapshot_options
+@cluster_options()
+@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
+@click.option("-v", "--verbose", is_flag=True, help="List everything, however long.")
+def command(
+    nodes: tuple[str, ...], is_live: bool, cluster: ClusterOptions, output: str, verbose: bool
+) -> None:
+    """Show a cluster's pools, how full they are, who runs there, and what is at risk.
+
+    It needs no policy and only reads. It covers every namespace unless -n names one. With partial
+    access it reports what it could see, and names the rest. Risks do not change the exit status.
+
+    \b
+    Examples:
+      podplace survey --cluster
+      kubectl get nodes,pods,deploy,sts,ds -A -o json | podplace survey --nodes -
+    """
+    snapshot = read_visible(nodes, is_live, cluster, SURVEYED_KINDS)
+    survey = make_survey(snapshot, None if cluster.all_namespaces else cluster.namespace)
+    if output == "json":
+        write_json(survey)
+    else:
+        write_lines(survey_lines(survey, terminal_width(), verbose))

@@ -1,0 +1,41 @@
+"""The flags by which `survey` and `import` are given a cluster, saved or live."""
+
+from collections.abc import Collection, Sequence
+from typing import TYPE_CHECKING
+
+import click
+
+from podplace.cli.console import progress_bar
+from podplace.cli.options import ClusterOptions, Command, read_inputs, with_flags
+
+if TYPE_CHECKING:
+    from podplace.simulator.snapshot import Snapshot
+
+
+def snapshot_options(command: Command) -> Command:
+    """Adds --nodes and --cluster, and passes them as `nodes` and `is_live`."""
+    saved = click.option(
+        "--nodes",
+        multiple=True,
+        type=click.Path(readable=False),
+        help="A saved cluster: its nodes, pods and workloads. Repeatable.",
+    )
+    live = click.option("--cluster", "is_live", is_flag=True, help="Read those from the cluster.")
+    return with_flags(command, (saved, live))
+
+
+def read_visible(
+    nodes: Sequence[str], is_live: bool, cluster: ClusterOptions, kinds: Collection[str]
+) -> "Snapshot":
+    """A saved cluster, or as much of a live one as the user may list."""
+    from podplace.sources.cluster.snapshot import read_what_is_allowed
+    from podplace.sources.snapshot import load_snapshot
+
+    if bool(nodes) == is_live:
+        raise click.UsageError("say where the nodes come from: either --nodes FILE or --cluster")
+    if nodes:
+        return load_snapshot(read_inputs(nodes))
+    with progress_bar("reading pods") as progress:
+        return cluster.run(
+            lambda client: read_what_is_allowed(client, kinds, cluster.namespace, progress)
+        )
