@@ -7,7 +7,7 @@ import random
 import jsonpatch
 import pytest
 
-from podplace.server.app import MAX_BODY_BYTES
+from podplace.server.connections import MAX_BODY_BYTES
 from tests.support import generate
 from tests.support.api import eventually
 from tests.support.cli import podplace, write_yaml

@@ -12,6 +12,7 @@ FENCE = policy(
     pool="dedicated=tenants",
     allowedTolerations=[{"key": "spot", "operator": "Exists"}],
 )
+PLUGINS = "--enable-admission-plugins=ExtendedResourceToleration,PodTolerationRestriction"
 FORBIDDEN = {"key": "dedicated", "value": "platform"}
 
 
@@ -76,3 +77,69 @@ def try_every_way_round(api, namespace):
     agent = api.create(workload("DaemonSet"), namespace)
     with pytest.raises(ApiError, match="policy fence"):
         api.patch(agent, {"spec": {"template": {"spec": {"tolerations": [FORBIDDEN]}}}})
+
+
+def asking_for(resources, field="containers", **spec):
+    container = {"name": "asking", "image": "example.com/app:1", "resources": {"limits": resources}}
+    return {field: [container], **spec}
+
+
+def tolerating(key, effect="NoSchedule"):
+    return {"key": key, "operator": "Exists", "effect": effect}
+
+
+GPU = "nvidia.com/gpu"
+AS_THE_PLUGINS_ADD = [
+    asking_for({GPU: 1}, tolerations=[tolerating(GPU)]),
+    asking_for({GPU: 1}, "initContainers", tolerations=[tolerating(GPU)]),
+    asking_for({"cpu": 1}, tolerations=[tolerating("node.kubernetes.io/memory-pressure")]),
+]
+MORE_THAN_THE_PLUGINS_ADD = [
+    {"tolerations": [tolerating(GPU)]},
+    asking_for({GPU: 0}, tolerations=[tolerating(GPU)]),
+    asking_for({GPU: 1}, tolerations=[tolerating(GPU, "")]),
+    asking_for({GPU: 1}, tolerations=[tolerating("example.com/fpga")]),
+    asking_for({"cpu": 1}, tolerations=[tolerating("cpu")]),
+    asking_for({"kubernetes.io/pool": 1}, tolerations=[tolerating("kubernetes.io/pool")]),
+    {"tolerations": [tolerating("node.kubernetes.io/memory-pressure", "")]},
+    {"tolerations": [tolerating("node.kubernetes.io/disk-pressure")]},
+]
+
+
+def allows_just_what_the_plugins_add(api, namespace):
+    """For an API server with PLUGINS, and FENCE in force."""
+    admitted = api.create(pod(**asking_for({GPU: 1, "cpu": 1})), namespace, dryRun="All")
+    keys = {each["key"] for each in admitted["spec"]["tolerations"]}
+    assert keys >= {GPU, "node.kubernetes.io/memory-pressure", "dedicated"}
+    for kind in ("Pod", "DaemonSet"):
+        for spec in AS_THE_PLUGINS_ADD:
+            api.create(workload(kind, **spec), namespace, dryRun="All")
+        for spec in MORE_THAN_THE_PLUGINS_ADD:
+            with pytest.raises(ApiError, match="policy fence does not allow the toleration"):
+                api.create(workload(kind, **spec), namespace, dryRun="All")
+    # The plugins also run on an update, and put back what it leaves out.
+    running = api.create(pod("gpu", **asking_for({GPU: 1})), namespace)
+    more = [*running["spec"]["tolerations"], tolerating(GPU) | {"operator": "Equal", "value": "a"}]
+    api.patch(running, {"spec": {"tolerations": more}})
+
+
+def holds_gated_pods_that_are_older(api, namespace, put_in_force):
+    def gated(name, **spec):
+        gates = [{"name": "example.com/a"}, {"name": "example.com/b"}]
+        return api.create(pod(name, schedulingGates=gates, **spec), namespace)
+
+    def release(held, **spec):
+        api.patch(held, {"spec": {"schedulingGates": None, **spec}})
+
+    plain = gated("plain", tolerations=[tolerating("node.kubernetes.io/disk-pressure")])
+    tolerant = gated("tolerant", tolerations=[FORBIDDEN])
+    put_in_force()
+    inside = {"dedicated": "tenants"}
+    api.patch(plain, {"spec": {"schedulingGates": [{"name": "example.com/b"}]}})
+    for spec in ({}, {"nodeSelector": {"dedicated": "platform"}}):
+        with pytest.raises(ApiError, match="policy fence requires dedicated=tenants"):
+            release(plain, **spec)
+    with pytest.raises(ApiError, match="does not allow the toleration dedicated=platform"):
+        release(tolerant, nodeSelector=inside)
+    release(plain, nodeSelector=inside)
+    release(gated("newer"))

@@ -1,7 +1,7 @@
 """An AdmissionReview as the API server sends it, and what the server knows of its namespace."""
 
 from collections.abc import Mapping
-from typing import Annotated, Final, Literal
+from typing import Annotated, Any, Final, Literal, TypedDict
 
 import msgspec
 from msgspec import Meta, Raw, Struct, field
@@ -85,6 +85,22 @@ class ReviewedPod(_Part, frozen=True):
         return {"apiVersion": "v1", "kind": "Pod", **parts}
 
 
+class _Container(TypedDict, total=False):
+    resources: Any
+
+
+class _FencedFields(TypedDict, total=False):
+    """What only a fence reads of a pod's spec, so it is decoded apart."""
+
+    containers: list[_Container] | None
+    initContainers: list[_Container] | None
+    schedulingGates: list[Any] | None
+
+
+class _FencedPod(_Part, frozen=True):
+    spec: _FencedFields | None = None
+
+
 class GroupKind(_Part, frozen=True):
     group: str = ""
     kind: str = ""
@@ -115,13 +131,23 @@ class _Review(_Part, frozen=True):
 
 
 _decode_review: Final = msgspec.json.Decoder(_Review).decode
+_decode_fenced_pod: Final = msgspec.json.Decoder(_FencedPod).decode
 read_pod: Final = msgspec.json.Decoder(ReviewedPod).decode
 read_object: Final = msgspec.json.Decoder(Object).decode
 
 
+def read_fenced_fields(pod: Raw) -> Object:
+    return dict(_decode_fenced_pod(pod).spec or {})
+
+
 def read_review(body: bytes | bytearray) -> Request:
+    """An object that is nested too deeply is left out, so that the review can still be refused."""
     try:
-        return _decode_review(body).request
+        try:
+            return _decode_review(body).request
+        except RecursionError:
+            # The API server writes the objects after all else that is read here.
+            return _decode_review(body[: body.find(b',"object":')] + b"}}").request
     except (ValueError, RecursionError) as error:
         raise MalformedReviewError(f"expected an AdmissionReview: {error}") from None
 
@@ -139,12 +165,14 @@ class NamespaceView(Struct, frozen=True):
     """The policies in force, and what is known of the review's namespace.
 
     `fence_error` says why the fence that the namespace's annotations may ask for is not known.
+    `policy_sizes` are those of its PlacementPolicies in force, by name.
     """
 
     policies: Policies
     system: SystemNamespaces = SystemNamespaces()
     namespace_labels: Mapping[str, str] | None = None
     fence_error: str | None = None
+    policy_sizes: Mapping[str, int] | None = None
 
     def context(self, sender: Sender) -> Context:
         return Context(self.namespace_labels, sender, self.system)

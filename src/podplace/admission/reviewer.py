@@ -22,6 +22,7 @@ from podplace.admission.review import (
 )
 from podplace.policy import model
 from podplace.policy.context import Sender
+from podplace.policy.limits import limit_problem, size_of
 from podplace.policy.policy import read_policy, with_applied_nulls
 from podplace.results import Finding, InputError, PodplaceError, Severity
 
@@ -44,7 +45,7 @@ class Reviewer:
     """`on_crash` is told of each error that is podplace's own fault."""
 
     def __init__(self, on_crash: Callable[[Exception], None]) -> None:
-        self._on_crash = on_crash
+        self.on_crash = on_crash
         self._cache = AnswerCache()
         self._cached_for: object = None
         self._handlers: dict[tuple[Phase, GroupKind, str], _Handler] = {
@@ -60,20 +61,24 @@ class Reviewer:
                 self._handlers[key] = _check_policy
 
     def review(self, phase: Phase, request: Request, view: NamespaceView) -> Answer:
-        """The answer to a review. It never raises: a failure becomes a warning or a refusal."""
+        """The answer to a review. Any failure but a lack of memory is a warning or a refusal."""
         handler = self._handlers.get((phase, request.kind, request.operation))
         if handler is None or request.sub_resource:
             return ALLOWED
+        if not request.object:
+            return failure(phase, request, view, "the object is missing, or nested too deeply")
         try:
             return handler(request, view)
+        except MemoryError:
+            raise
         except PodplaceError as error:
             reason = str(error).replace("\n", "; ")
         except (msgspec.DecodeError, RecursionError) as error:
             reason = f"the object cannot be read: {error}"
         except Exception as error:
-            self._on_crash(error)
+            self.on_crash(error)
             reason = f"podplace failed ({type(error).__name__}); its log says where"
-        return _failure(phase, request, view, reason)
+        return failure(phase, request, view, reason)
 
     def _place_pod(self, request: Request, view: NamespaceView) -> Answer:
         # Start afresh when the policies change, or the cache would keep the old ones in memory.
@@ -82,7 +87,7 @@ class Reviewer:
         return place_pod(request, view, self._cache)
 
 
-def _check_policy(request: Request, _: NamespaceView) -> Answer:
+def _check_policy(request: Request, view: NamespaceView) -> Answer:
     """Refuse a bad policy, with the messages that `podplace validate` gives."""
     resource = with_applied_nulls(read_object(request.object))
     # A stored policy that is invalid can still lose its finalizers.
@@ -90,6 +95,10 @@ def _check_policy(request: Request, _: NamespaceView) -> Answer:
         resource.get("spec") == with_applied_nulls(read_object(request.old_object)).get("spec")
     ):
         return ALLOWED
+    if request.kind.kind == model.NAMESPACED_KIND:
+        others = [size for name, size in (view.policy_sizes or {}).items() if name != request.name]
+        if problem := limit_problem(size_of(resource.get("spec")), others):
+            return answer([Finding(Severity.DENIAL, "policy-over-limit", str(problem))])
     # The API server checks the metadata, and may know fields of it that podplace does not.
     metadata = {"name": request.name} if request.name else {}
     try:
@@ -100,7 +109,8 @@ def _check_policy(request: Request, _: NamespaceView) -> Answer:
     return answer(Finding(Severity.WARNING, "risky-policy", text) for text in policy.warnings())
 
 
-def _failure(phase: Phase, request: Request, view: NamespaceView, reason: str) -> Answer:
+def failure(phase: Phase, request: Request, view: NamespaceView, reason: str) -> Answer:
+    """The answer to a review that could not be carried out."""
     if request.kind in POLICY_KINDS:
         message = f"the policy cannot be checked: {reason}"
     elif view.may_be_fenced(request.namespace) and not _is_exempt(request):

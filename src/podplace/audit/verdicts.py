@@ -11,6 +11,7 @@ from podplace.kube.node import Node
 from podplace.kube.owners import identities_of
 from podplace.kube.pod import MergedFields, Owner, Pod
 from podplace.kube.requirements import NodeRequirements
+from podplace.kube.resources import is_extended, spec_requesting
 from podplace.kube.tolerations import read_tolerations
 from podplace.merge import merge_rules
 from podplace.merge.record import own_template
@@ -65,7 +66,14 @@ class Auditor:
         rules = self.in_force.policies.select(subject, context)
         # Labels reach the outcome only in a spread selector, which no verdict looks at.
         of_labels = subject.asks_to_be_skipped, UNCOUNTED_LABELS.issuperset(subject.labels)
-        key = (rules, own, subject.spec.get("nodeName"), subject.role, of_labels)
+        key = (
+            rules,
+            own,
+            subject.spec.get("nodeName"),
+            subject.role,
+            of_labels,
+            str(subject.pod_fields),
+        )
         if (expectation := self._expectations.get(key)) is None:
             expectation = Expectation(subject.spec, merge_rules(subject, rules, context))
             self._expectations[key] = expectation
@@ -142,7 +150,11 @@ def _subject(pod: Pod, owner: Owner | None, spec: Object) -> Workload:
     elif pod.was_given_its_node:
         spec = {**spec, "nodeName": pod.node}
     identities = identities_of(owner.kind, owner.name, labels) if owner else pod.identities
-    return Workload(*identities[0], pod.namespace, identities, labels, spec, ("spec",), role)
+    extended = [name for name, amount in pod.spec.requests.items() if amount and is_extended(name)]
+    fields = spec_requesting(extended) if extended else {}
+    return Workload(
+        *identities[0], pod.namespace, identities, labels, spec, ("spec",), role, pod_fields=fields
+    )
 
 
 def _why_stray(pod: Pod, node: Node, expectation: Expectation) -> tuple[str, ...]:

@@ -27,9 +27,14 @@ _FROM_THE_DAEMON_SET_CONTROLLER: Final = (
 SENDER_IS_CHECKED: Final = (
     f'request.kind.kind != "Pod" || !({_FROM_A_NODE} || {_FROM_THE_DAEMON_SET_CONTROLLER})'
 )
+LIFTS_THE_LAST_GATE: Final = (
+    "size(oldObject.spec.?schedulingGates.orValue([])) > 0"
+    " && size(object.spec.?schedulingGates.orValue([])) == 0"
+)
 MAY_CHANGE_PLACEMENT: Final = (
     'request.operation == "CREATE" || (request.kind.kind == "Pod"'
     " ? object.spec.?tolerations.orValue([]) != oldObject.spec.?tolerations.orValue([])"
+    f" || {LIFTS_THE_LAST_GATE}"
     " : object.spec.template != oldObject.spec.template)"
 )
 # Other admission plugins may add a toleration to the update that removes the last finalizer.

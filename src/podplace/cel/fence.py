@@ -4,18 +4,28 @@ from collections.abc import Iterator, Sequence
 
 from podplace.cel.affinity import plan_variables
 from podplace.cel.bounds import Bounds
+from podplace.cel.conditions import LIFTS_THE_LAST_GATE
 from podplace.cel.logic import implies, logic_variables
 from podplace.cel.policy_data import policy_variables, toleration_data
 from podplace.cel.scope import gathered, other_os_message, scope_variables
 from podplace.cel.subject import SUBJECT, read_tolerations
 from podplace.cel.syntax import Variable, flatten, literal
 from podplace.cel.tolerations import covers
+from podplace.kube.keys import NODE_CONDITION_PREFIX
 from podplace.merge.fence import ALWAYS_ALLOWED
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.policy import Policy
 
 BREACHES = ("otherOs", "nodeName", "unplaced", "forbiddenTolerations")
 """The variables that each hold a list of messages, one for each breach of a fence."""
+
+# Whether the toleration `t` is that of an extended resource which the pod asks for.
+_IS_FOR_A_REQUEST = (
+    't.effect == "NoSchedule" && t.key.contains("/") && !t.key.contains("kubernetes.io/")\n'
+    "  && (variables.spec.containers + variables.spec.?initContainers.orValue([])).exists(c,\n"
+    "    quantity(string(c.?resources.?requests[?t.key].orValue(\n"
+    '      c.?resources.?limits[?t.key].orValue("0")))).isGreaterThan(quantity("0")))'
+)
 
 
 def fence_variables(
@@ -27,16 +37,22 @@ def fence_variables(
         "isFenced", "By its namespace alone.", "variables.covering.exists(rule, rule.isFence)"
     )
     yield Variable(
-        "isNew",
-        "Of a pod that exists only new tolerations are judged: nothing else can widen it.",
+        "isWhole",
+        "Unlike an update of a pod, it has no earlier tolerations to keep.",
         'variables.isDaemonSet || request.operation == "CREATE"',
+    )
+    yield Variable(
+        "isNew",
+        "Or about to be scheduled. Of any other pod only new tolerations are judged.",
+        f"variables.isWhole || {LIFTS_THE_LAST_GATE}",
     )
     yield Variable("selector", "To be judged.", "variables.isNew ? variables.givenSelector : []")
     yield Variable("terms", "To be judged.", "variables.isNew ? variables.givenTerms : []")
     yield Variable(
         "tolerations",
         "To be judged.",
-        "variables.givenTolerations.filter(each, variables.isNew ||\n"
+        "variables.givenTolerations.filter(each, variables.isWhole ||\n"
+        f"variables.isNew && !each.key.startsWith({literal(NODE_CONDITION_PREFIX)}) ||\n"
         f"!{read_tolerations('oldObject.spec')}.exists(old, old.id == each.id))",
     )
     declared = 'variables.isNew ? string(variables.spec.?os.?name.orValue("")) : ""'
@@ -77,7 +93,8 @@ def _breaches(bounds: Bounds) -> Iterator[Variable]:
     )
     outlasts = '(a.seconds == "" || t.seconds != "" && int(t.seconds) <= int(a.seconds))'
     is_within = f"{covers('a', 't')}\n  && {outlasts}"
-    is_allowed = f"(rule.allowedTolerations + variables.granted).exists(a, {is_within})"
+    is_listed = f"(rule.allowedTolerations + variables.granted).exists(a, {is_within})"
+    is_allowed = f"({is_listed}\n  || {_IS_FOR_A_REQUEST})"
     message = (
         '"policy " + rule.policy + " does not allow the toleration " + t.key\n'
         '  + (t.value == "" ? "" : "=" + t.value)\n'

@@ -18,6 +18,8 @@ NAMESPACE_NAME_LABEL: Final = "kubernetes.io/metadata.name"
 NODE_NAME_FIELD: Final = "metadata.name"
 
 CORDON_TAINT: Final = "node.kubernetes.io/unschedulable"
+NODE_CONDITION_PREFIX: Final = "node.kubernetes.io/"
+MEMORY_PRESSURE_TAINT: Final = "node.kubernetes.io/memory-pressure"
 NODE_FAILURE_TAINTS: Final = ("node.kubernetes.io/not-ready", "node.kubernetes.io/unreachable")
 
 CONTROLLER_LABELS: Final = frozenset(

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from functools import lru_cache
 from typing import Any, Final, NamedTuple, TypeAlias
@@ -16,6 +16,7 @@ ONE: Final = 1000
 _QUANTITY: Final = re.compile(
     r"(\+?(?:[0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40}))(?:([KMGTPE]i|[numkMGTPE])|([eE][+-]?[0-9]{1,2}))?"
 )
+_REQUESTING: Final[list[Object]] = [{"resources": {"requests": {}, "limits": {}}}]
 _SHARE: Final = re.compile(r"([0-9]{1,9})(%?)")
 _BINARY: Final = {f"{prefix}i": 1024**power for power, prefix in enumerate("KMGTPE", start=1)}
 _DECIMAL: Final = {
@@ -187,6 +188,18 @@ def _while_resizing(requests: Resources, container: Object, status: Object | Non
 def is_extended(resource: str) -> bool:
     """Whether it is a resource such as nvidia.com/gpu, which Kubernetes only counts."""
     return "/" in resource and "kubernetes.io/" not in resource
+
+
+def extended_requests(spec: Object) -> set[str]:
+    """The extended resources of which some container asks for more than none."""
+    require_shape(spec, dict.fromkeys(("initContainers", "containers"), _REQUESTING), ())
+    requests = (requests_of(container or {}, path) for path, container in containers_of(spec))
+    return {name for each in requests for name, n in each.items() if n and is_extended(name)}
+
+
+def spec_requesting(names: Iterable[str]) -> Object:
+    """Stands for the containers of a pod that is known only by its `extended_requests`."""
+    return {"containers": [{"resources": {"requests": {name: 1}}} for name in sorted(names)]}
 
 
 def _is_sidecar(container: Object) -> bool:

@@ -1,6 +1,7 @@
 """Taints, and the tolerations that let a pod past them."""
 
-from collections.abc import Iterable
+import heapq
+from collections.abc import Iterable, Iterator
 from typing import Final, Self
 
 from msgspec import Struct
@@ -103,6 +104,44 @@ class Toleration(Struct, frozen=True):
         if self.effect:
             text += f":{self.effect}"
         return text if self.seconds is None else f"{text} for {self.seconds}s"
+
+
+class TolerationIndex:
+    """Finds the tolerations that bear on another without trying each, in the order of adding."""
+
+    def __init__(self, tolerations: Iterable[Toleration] = ()) -> None:
+        self._count = 0
+        # By key and then by value, which is None for `Exists`.
+        self._filed: dict[str, dict[str | None, list[tuple[int, Toleration]]]] = {}
+        for toleration in tolerations:
+            self.add(toleration)
+
+    def add(self, toleration: Toleration) -> None:
+        value = None if toleration.operator == "Exists" else toleration.value
+        by_value = self._filed.setdefault(toleration.key, {})
+        by_value.setdefault(value, []).append((self._count, toleration))
+        self._count += 1
+
+    def covering(self, other: Toleration) -> Iterator[Toleration]:
+        found = self._find({"", other.key}, (None, other.value))
+        return (toleration for toleration in found if toleration.covers(other))
+
+    def overlapping(self, other: Toleration) -> Iterator[Toleration]:
+        values = None if other.operator == "Exists" else (None, other.value)
+        found = self._find({"", other.key} if other.key else self._filed, values)
+        return (toleration for toleration in found if toleration.overlaps(other))
+
+    def _find(
+        self, keys: Iterable[str], values: tuple[str | None, ...] | None
+    ) -> Iterator[Toleration]:
+        lists = [
+            by_value[value]
+            for key in keys
+            if (by_value := self._filed.get(key))
+            for value in values or by_value
+            if value in by_value
+        ]
+        return (each for _, each in (lists[0] if len(lists) == 1 else heapq.merge(*lists)))
 
 
 DEFAULT_TOLERATIONS: Final = tuple(

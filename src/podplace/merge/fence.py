@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from podplace.kinds.workload import Workload
-from podplace.kube.keys import NODE_FAILURE_TAINTS
+from podplace.kube.keys import MEMORY_PRESSURE_TAINT, NODE_FAILURE_TAINTS
 from podplace.kube.logic import limit_combinations
 from podplace.kube.requirements import NodeRequirements
-from podplace.kube.tolerations import Toleration, read_tolerations
+from podplace.kube.resources import extended_requests, is_extended
+from podplace.kube.tolerations import Toleration, TolerationIndex, read_tolerations
 from podplace.merge.resolution import resolve
 from podplace.merge.scope import Scope, ScopedRules, scope_rules
 from podplace.policy.context import Context
@@ -14,7 +15,11 @@ from podplace.policy.policy import Rule
 from podplace.policy.selection import Policies
 from podplace.results import Finding, Object, Severity
 
-ALWAYS_ALLOWED = tuple(Toleration(key, "Exists", "", "NoExecute") for key in NODE_FAILURE_TAINTS)
+ALWAYS_ALLOWED = (
+    *(Toleration(key, "Exists", "", "NoExecute") for key in NODE_FAILURE_TAINTS),
+    # PodTolerationRestriction gives it to any pod with a request, so it is anyone's for the asking.
+    Toleration(MEMORY_PRESSURE_TAINT, "Exists", "", "NoSchedule"),
+)
 
 
 def check_fence(workload: Workload, policies: Policies, context: Context) -> tuple[Finding, ...]:
@@ -26,10 +31,11 @@ def check_fence(workload: Workload, policies: Policies, context: Context) -> tup
         return ()
     scoped, findings = scope_rules(workload, rules, context)
     denials = [f for f in findings if f.severity is Severity.DENIAL and f.policy in fences]
-    return (*denials, *breaches(workload.spec, scoped))
+    return (*denials, *breaches(workload.spec, workload.pod_fields, scoped))
 
 
-def breaches(spec: Object, scoped: ScopedRules) -> Iterator[Finding]:
+def breaches(spec: Object, pod_fields: Object, scoped: ScopedRules) -> Iterator[Finding]:
+    """`pod_fields` has the containers, where the spec is only the placement."""
     if not (fences := [rule for rule, _ in scoped if rule.mode == "Enforce"]):
         return
     if node := spec.get("nodeName"):
@@ -37,22 +43,33 @@ def breaches(spec: Object, scoped: ScopedRules) -> Iterator[Finding]:
         yield _denial(fences[0].policy, "fence-node-name", message)
     else:
         yield from _unmet_requirements(spec, fences)
+    if lists := [rule for rule in fences if rule.allowed_tolerations is not None]:
+        yield from _forbidden_tolerations(spec | pod_fields, lists, scoped)
+
+
+def _forbidden_tolerations(
+    spec: Object, lists: list[Rule], scoped: ScopedRules
+) -> Iterator[Finding]:
     granted = [
         Toleration.of(item.value)
         for rule, _ in scoped
         for item in rule.placement.tolerations
         if rule.is_cluster_wide
     ]
-    for rule in fences:
-        if rule.allowed_tolerations is not None:
-            allowed = (*rule.allowed_tolerations, *ALWAYS_ALLOWED, *granted)
-            for toleration in dict.fromkeys(read_tolerations(spec)):
-                if not any(a.covers(toleration) and a.outlasts(toleration) for a in allowed):
-                    message = (
-                        f"does not allow the toleration {toleration}: "
-                        "remove it, or have it added to allowedTolerations"
-                    )
-                    yield _denial(rule.policy, "fence-toleration", message)
+    own = dict.fromkeys(read_tolerations(spec))
+    if any(is_extended(toleration.key) for toleration in own):
+        # As ExtendedResourceToleration adds them. It does so for a request of none too, which
+        # the scheduler ignores: allowing that would open every pool whose taint has a domain.
+        granted += (Toleration(key, "Exists", "", "NoSchedule") for key in extended_requests(spec))
+    for rule in lists:
+        allowed = TolerationIndex((*(rule.allowed_tolerations or ()), *ALWAYS_ALLOWED, *granted))
+        for toleration in own:
+            if not any(each.outlasts(toleration) for each in allowed.covering(toleration)):
+                message = (
+                    f"does not allow the toleration {toleration}: "
+                    "remove it, or have it added to allowedTolerations"
+                )
+                yield _denial(rule.policy, "fence-toleration", message)
 
 
 def _unmet_requirements(spec: Object, fences: list[Rule]) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ from msgspec import Struct
 from podplace.kube.logic import conjoin
 from podplace.kube.pod_terms import describe_spread, spread_key, spread_settings_differ
 from podplace.kube.terms import Term
-from podplace.kube.tolerations import Toleration
+from podplace.kube.tolerations import Toleration, TolerationIndex
 from podplace.merge.scope import ScopedRules, narrow
 from podplace.policy.model import OnConflict
 from podplace.policy.placement import Item, Placement, Removal, Requirement
@@ -81,16 +81,18 @@ def _requirements(
 def _tolerations(
     ranked: list[tuple[Rule, Placement]], findings: list[Finding]
 ) -> Iterator[ResolvedPart[Item]]:
-    standing: list[tuple[Toleration, str]] = []
+    standing = TolerationIndex()
+    owners: dict[Toleration, str] = {}
     for rule, placement in ranked:
         for item in placement.tolerations:
             wanted = Toleration.of(item.value)
-            cover = next((pair for pair in standing if pair[0].covers(wanted)), None)
+            cover = next(standing.covering(wanted), None)
             if not cover:
-                standing.append((wanted, rule.policy))
+                standing.add(wanted)
+                owners[wanted] = rule.policy
                 yield ResolvedPart(item, rule.on_toleration_conflict)
-            elif wanted.effect == "NoExecute" and wanted.seconds != cover[0].seconds:
-                winner = f"policy {cover[1]} ({cover[0]})"
+            elif wanted.effect == "NoExecute" and wanted.seconds != cover.seconds:
+                winner = f"policy {owners[cover]} ({cover})"
                 findings.append(_yields(rule, f"the toleration {wanted}", winner))
 
 

@@ -58,7 +58,7 @@ def _place(workload: Workload, rules: Sequence[Rule], context: Context) -> Outco
     refusing = {finding.policy for finding in findings if finding.severity is Severity.DENIAL}
     findings += (
         breach
-        for breach in breaches(draft.spec, scoped)
+        for breach in breaches(draft.spec, workload.pod_fields, scoped)
         if breach.code != "fence-unplaced" or breach.policy not in refusing
     )
     outcome = Outcome(workload.spec, (), tuple(findings), tuple(draft.decisions))

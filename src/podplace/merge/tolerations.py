@@ -2,39 +2,51 @@
 
 from typing import Any
 
-from podplace.kube.tolerations import DEFAULT_TOLERATIONS, Toleration
+from podplace.kube.tolerations import DEFAULT_TOLERATIONS, Toleration, TolerationIndex
 from podplace.merge.draft import Draft, Status
 from podplace.merge.resolution import Resolution, ResolvedPart
 from podplace.policy.placement import Item
 
-_Entries = list[tuple[Toleration, Any]]
+
+class _Entries:
+    """The pod's tolerations, each with the item that it was read from."""
+
+    def __init__(self, pairs: list[tuple[Toleration, Any]]) -> None:
+        self.pairs = pairs
+        self.index = TolerationIndex(toleration for toleration, _ in pairs)
+
+    def append(self, toleration: Toleration, item: Any) -> None:
+        self.pairs.append((toleration, item))
+        self.index.add(toleration)
 
 
 def merge_tolerations(draft: Draft, resolution: Resolution) -> None:
     if not resolution.tolerations and not resolution.removed_tolerations:
         return
     own = draft.items(("tolerations",))
-    planned = [Toleration.of(resolved.part.value) for resolved in resolution.tolerations]
-    entries = [(Toleration.of(item), item) for item in own]
-    entries = [entry for entry in entries if not _is_replaced_default(entry[0], planned)]
-    for removal in resolution.removed_tolerations:
-        spared = (*planned, *DEFAULT_TOLERATIONS)
-        kept = [entry for entry in entries if entry[0].key != removal.key or entry[0] in spared]
-        if len(kept) < len(entries):
-            draft.decide(removal, Status.REMOVED)
-        entries = kept
-    for resolved, wanted in zip(resolution.tolerations, planned, strict=True):
+    in_order = [Toleration.of(resolved.part.value) for resolved in resolution.tolerations]
+    planned = set(in_order)
+    replaced = {default for default in DEFAULT_TOLERATIONS if _is_replaced(default, planned)}
+    pairs = [(each, item) for item in own if (each := Toleration.of(item)) not in replaced]
+    if resolution.removed_tolerations:
+        spared = planned.union(DEFAULT_TOLERATIONS)
+        keys = {each.key for each, _ in pairs if each not in spared}
+        for removal in resolution.removed_tolerations:
+            if removal.key in keys:
+                keys.remove(removal.key)
+                draft.decide(removal, Status.REMOVED)
+        pairs = [(each, item) for each, item in pairs if each.key in keys or each in spared]
+    entries = _Entries(pairs)
+    for resolved, wanted in zip(resolution.tolerations, in_order, strict=True):
         entries = _with_toleration(draft, entries, resolved, wanted, planned)
-    if (merged := [item for _, item in entries]) != own:
+    if (merged := [item for _, item in entries.pairs]) != own:
         draft.put(("tolerations",), merged)
 
 
-def _is_replaced_default(toleration: Toleration, planned: list[Toleration]) -> bool:
+def _is_replaced(default: Toleration, planned: set[Toleration]) -> bool:
     """Whether the API server would not have added it, had the pod come with the planned ones."""
-    return (
-        toleration in DEFAULT_TOLERATIONS
-        and toleration not in planned
-        and any(t.key in ("", toleration.key) and t.effect in ("", "NoExecute") for t in planned)
+    return default not in planned and any(
+        t.key in ("", default.key) and t.effect in ("", "NoExecute") for t in planned
     )
 
 
@@ -43,10 +55,9 @@ def _with_toleration(
     entries: _Entries,
     resolved: ResolvedPart[Item],
     wanted: Toleration,
-    planned: list[Toleration],
+    planned: set[Toleration],
 ) -> _Entries:
-    entry = (wanted, resolved.part.value)
-    is_covered = any(toleration.covers(wanted) for toleration, _ in entries)
+    is_covered = any(entries.index.covering(wanted))
     if not (rivals := _rivals(entries, wanted, planned)):
         draft.decide(resolved.part, Status.PRESENT if is_covered else Status.ADDED)
     else:
@@ -54,19 +65,23 @@ def _with_toleration(
             resolved.part, resolved.on_conflict, f"the toleration {wanted}", str(rivals[0])
         )
         if draft.action(resolved.on_conflict) == "Override":
-            first = next(index for index, (own, _) in enumerate(entries) if own in rivals)
-            gone = [wanted, *(rival for rival in rivals if wanted.covers(rival))]
-            return [*entries[:first], entry, *(e for e in entries[first:] if e[0] not in gone)]
-    return entries if is_covered else [*entries, entry]
+            pairs = entries.pairs
+            first = next(index for index, (own, _) in enumerate(pairs) if own == rivals[0])
+            gone = {wanted, *(rival for rival in rivals if wanted.covers(rival))}
+            rest = (pair for pair in pairs[first:] if pair[0] not in gone)
+            return _Entries([*pairs[:first], (wanted, resolved.part.value), *rest])
+    if not is_covered:
+        entries.append(wanted, resolved.part.value)
+    return entries
 
 
-def _rivals(entries: _Entries, wanted: Toleration, planned: list[Toleration]) -> list[Toleration]:
+def _rivals(entries: _Entries, wanted: Toleration, planned: set[Toleration]) -> list[Toleration]:
     """The workload's tolerations that would set other seconds before `wanted` is reached."""
     rivals = []
-    for toleration, _ in entries if wanted.effect == "NoExecute" else ():
+    for toleration in entries.index.overlapping(wanted) if wanted.effect == "NoExecute" else ():
         if toleration.seconds == wanted.seconds:
             if toleration.covers(wanted):
                 break
-        elif toleration.overlaps(wanted) and toleration not in planned:
+        elif toleration not in planned:
             rivals.append(toleration)
     return rivals

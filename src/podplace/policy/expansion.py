@@ -13,6 +13,8 @@ from podplace.policy.placement import Item, Origin, Placement, Removal, Requirem
 from podplace.results import InputError, Object, Problem, join_words
 
 OriginOf: TypeAlias = Callable[[str], Origin]
+SharedItems: TypeAlias = dict[Origin, tuple[Item, ...]]
+"""What one policy's rules have made so far, so that an override holds no copy of it."""
 
 _PREFERENCE_WEIGHT: Final = 100
 # Node roles, as kubeadm and OpenShift label and taint them.
@@ -20,8 +22,11 @@ _INFRA: Final = ("node-role.kubernetes.io/infra",)
 _CONTROL_PLANE: Final = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 
-def expand(settings: PolicyFields, origin_of: OriginOf) -> Placement:
+def expand(settings: PolicyFields, origin_of: OriginOf, shared: SharedItems) -> Placement:
     """The placement, or an InputError if its requirements contradict each other."""
+    if (origin := origin_of("tolerations")) not in shared:
+        written = settings.tolerations or ()
+        shared[origin] = tuple(Item(("tolerations",), t.to_object(), origin) for t in written)
     affinity = settings.affinity.to_object() if settings.affinity else {}
     needs = [(origin_of(field), nodes) for field, nodes in _node_needs(settings, affinity)]
     _refuse_contradictions(needs)
@@ -29,9 +34,11 @@ def expand(settings: PolicyFields, origin_of: OriginOf) -> Placement:
     spread_field = "topologySpreadConstraints"
     return Placement(
         requirements=_by_key(needs),
-        tolerations=tuple(
+        # Those written out come first: the first match decides how long a pod stays.
+        tolerations=shared[origin]
+        + tuple(
             Item(("tolerations",), toleration, origin_of(field))
-            for field, toleration in _tolerations(settings)
+            for field, toleration in _implied_tolerations(settings)
         ),
         affinity_terms=tuple(_affinity_terms(settings, affinity, origin_of)),
         spread=tuple(
@@ -121,10 +128,7 @@ def _by_key(needs: list[tuple[Origin, NodeRequirements]]) -> tuple[Requirement, 
     return (*requirements, *several)
 
 
-def _tolerations(settings: PolicyFields) -> Iterator[tuple[str, Object]]:
-    # Those written out come first: the first match decides how long a pod stays.
-    for toleration in settings.tolerations or ():
-        yield "tolerations", toleration.to_object()
+def _implied_tolerations(settings: PolicyFields) -> Iterator[tuple[str, Object]]:
     if settings.pool:
         key, value = _split_pool(settings.pool)
         yield "pool", Toleration(key, "Equal", value).to_object()

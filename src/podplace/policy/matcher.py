@@ -3,6 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Protocol
 
 from podplace.kube.keys import NAMESPACE_NAME_LABEL
@@ -18,8 +19,12 @@ class Globs:
     def __init__(self, globs: Iterable[str]) -> None:
         self.exact = frozenset(glob for glob in globs if not set(glob) & set("*?["))
         self.patterns = tuple(glob for glob in globs if glob not in self.exact)
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str] | None:
+        """Compiled on first use, which in the webhook is under a review's time limit."""
         regex = "|".join(map(fnmatch.translate, self.patterns))
-        self.pattern = re.compile(regex) if regex else None
+        return re.compile(regex) if regex else None
 
     def __contains__(self, name: str) -> bool:
         return name in self.exact or bool(self.pattern and self.pattern.match(name))

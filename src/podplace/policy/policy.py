@@ -9,7 +9,7 @@ from msgspec import Struct
 from podplace.decoding import RawText, decode
 from podplace.kube.tolerations import Toleration
 from podplace.policy import model
-from podplace.policy.expansion import expand
+from podplace.policy.expansion import SharedItems, expand
 from podplace.policy.matcher import Matcher
 from podplace.policy.model import (
     DaemonSets,
@@ -23,7 +23,7 @@ from podplace.policy.model import (
 from podplace.policy.placement import Origin, Placement
 from podplace.results import FieldPath, InputError, Location, Object, Problem
 
-_LAST_APPLIED: Final = "kubectl.kubernetes.io/last-applied-configuration"
+LAST_APPLIED: Final = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 class Rule(Struct, frozen=True, eq=False):
@@ -139,10 +139,13 @@ def read_policy(
     spec = spec or PolicySpec()
 
     rules = []
+    shared: SharedItems = {}
+    listed = spec.allowed_tolerations
+    allowed = None if listed is None else tuple(Toleration.of(t.to_object()) for t in listed)
     policy_id = f"{namespace}/{name}" if namespace else name
     for override in (None, *range(len(spec.overrides))):
         try:
-            rules.append(_rule(policy_id, kind, spec, override))
+            rules.append(_rule(policy_id, kind, spec, override, shared, allowed))
         except InputError as error:
             # A wrong field of an override is left out, so what it inherits may be misleading.
             if override is None or not problems:
@@ -161,7 +164,14 @@ def read_policy(
     )
 
 
-def _rule(policy_id: str, kind: str, spec: PolicySpec, index: int | None) -> Rule:
+def _rule(
+    policy_id: str,
+    kind: str,
+    spec: PolicySpec,
+    index: int | None,
+    shared: SharedItems,
+    allowed: tuple[Toleration, ...] | None,
+) -> Rule:
     override = Override() if index is None else spec.overrides[index]
     replaced = [
         field
@@ -178,7 +188,7 @@ def _rule(policy_id: str, kind: str, spec: PolicySpec, index: int | None) -> Rul
         return Origin(policy_id, (field,))
 
     try:
-        placement = expand(settings, origin_of)
+        placement = expand(settings, origin_of, shared)
     except InputError as error:
         (problem,) = error.problems
         if index is None or problem.path[:1] == ("overrides",):
@@ -186,7 +196,6 @@ def _rule(policy_id: str, kind: str, spec: PolicySpec, index: int | None) -> Rul
         message = f"with the {problem.path[0]} that it inherits, {problem.message}"
         raise InputError(Problem(message, ("overrides", index))) from None
     is_fence = spec.mode == "Enforce"
-    allowed = spec.allowed_tolerations
     return Rule(
         policy=policy_id,
         override=index,
@@ -195,9 +204,7 @@ def _rule(policy_id: str, kind: str, spec: PolicySpec, index: int | None) -> Rul
         placement=placement,
         on_conflict=settings.on_conflict or ("Deny" if is_fence else "Keep"),
         daemon_sets=settings.daemon_sets or ("Place" if is_fence else "Tolerate"),
-        allowed_tolerations=(
-            None if allowed is None else tuple(Toleration.of(t.to_object()) for t in allowed)
-        ),
+        allowed_tolerations=allowed,
     )
 
 
@@ -207,7 +214,7 @@ def with_applied_nulls(resource: Object) -> Object:
     Without them an override would inherit what it clears. kubectl's own annotation still has them.
     """
     try:
-        applied = msgspec.json.decode(resource["metadata"]["annotations"][_LAST_APPLIED])
+        applied = msgspec.json.decode(resource["metadata"]["annotations"][LAST_APPLIED])
         return {**resource, "spec": _restore(resource["spec"], applied["spec"])}
     except (KeyError, TypeError, RecursionError, msgspec.DecodeError):
         return resource  # Something else stored it.

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import time
-import traceback
 from collections.abc import Awaitable, Callable
 from functools import cache
 from http import HTTPStatus
@@ -13,13 +12,12 @@ from prometheus_client import Counter, Gauge, Histogram, generate_latest
 
 from podplace.admission.answer import Answer, Result
 from podplace.admission.review import GroupKind, MalformedReviewError, Request, read_review
-from podplace.admission.reviewer import DAEMON_SET, POD, POLICY_KINDS, Phase, Reviewer
+from podplace.admission.reviewer import DAEMON_SET, POD, POLICY_KINDS, Phase
+from podplace.server.connections import MAX_BODY_BYTES, ArrivingBodies
+from podplace.server.dispatcher import Dispatcher
 from podplace.server.policy_cache import PolicyCache
 from podplace.server.tls import ServingCertificate
 
-# An update holds two objects of up to 3 MiB, and JSON can spell one byte with six.
-MAX_BODY_BYTES: Final = 40 * 2**20
-_BODY_SECONDS: Final = 30
 _LOOK_UP_SECONDS: Final = 2
 
 _PHASES: Final = {f"/{phase}": phase for phase in Phase}
@@ -59,11 +57,14 @@ class _HttpError(Exception):
 
 
 class App:
-    def __init__(self, cache: PolicyCache, certificate: ServingCertificate) -> None:
+    def __init__(
+        self, cache: PolicyCache, certificate: ServingCertificate, dispatcher: Dispatcher
+    ) -> None:
         self.is_draining = False
         self._cache = cache
         self._certificate = certificate
-        self._reviewer = Reviewer(_log_crash)
+        self._dispatcher = dispatcher
+        self._bodies = ArrivingBodies()
 
     async def __call__(self, scope: _Message, receive: _Receive, send: _Send) -> None:
         status, content_type = 200, _JSON
@@ -86,7 +87,9 @@ class App:
 
     async def _review(self, phase: Phase, receive: _Receive) -> bytes:
         first = await receive()
-        body = await _whole_body(first, receive) if first.get("more_body") else first.get("body")
+        body = (
+            await self._whole_body(first, receive) if first.get("more_body") else first.get("body")
+        )
         started = time.perf_counter()
         cache = self._cache
         if not cache.ready:
@@ -98,10 +101,24 @@ class App:
         namespace = request.namespace
         if cache.look_up_namespace and namespace and namespace not in cache.namespaces:
             await _look_up(cache.look_up_namespace, namespace)
-        answer = self._reviewer.review(phase, request, cache.view(namespace))
+        answer = await self._dispatcher.review(phase, request, cache.view(namespace))
         _count_review(phase, request.kind, answer, time.perf_counter() - started)
         _log_review(phase, request, answer)
         return answer.encode(request.uid)
+
+    async def _whole_body(self, message: _Message, receive: _Receive) -> bytearray:
+        with self._bodies.new() as body:
+            self._bodies.extend(body, message["body"])
+            while message.get("more_body"):
+                message = await receive()
+                self._bodies.extend(body, message.get("body", b""))
+                if body.is_dropped:
+                    reason = "too many large reviews are arriving at once; try again"
+                    raise _HttpError(HTTPStatus.SERVICE_UNAVAILABLE, reason)
+                if len(body.data) > MAX_BODY_BYTES:
+                    limit = f"the body is over the limit of {MAX_BODY_BYTES // 2**20} MiB"
+                    raise _HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, limit)
+            return body.data
 
     def _report(self, path: str) -> tuple[bytes, bytes]:
         if path == "/metrics":
@@ -121,21 +138,6 @@ class App:
         if not self._certificate.is_loaded:
             return "the certificate is not loaded yet"
         return None if self._cache.ready else "the policies are not loaded yet"
-
-
-async def _whole_body(message: _Message, receive: _Receive) -> bytearray:
-    body = bytearray(message["body"])
-    try:
-        async with asyncio.timeout(_BODY_SECONDS):
-            while message.get("more_body"):
-                message = await receive()
-                body += message.get("body", b"")
-                if len(body) > MAX_BODY_BYTES:
-                    limit = f"the body is over the limit of {MAX_BODY_BYTES // 2**20} MiB"
-                    raise _HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, limit)
-    except TimeoutError:
-        raise _HttpError(HTTPStatus.REQUEST_TIMEOUT, "the body did not arrive in time") from None
-    return body
 
 
 async def _look_up(look_up: Callable[[str], Awaitable[None]], namespace: str) -> None:
@@ -164,12 +166,6 @@ def _log_review(phase: Phase, request: Request, answer: Answer) -> None:
             "findings": [{"policy": policy, "code": code} for policy, code in answer.codes],
         }
         _log.log(level, "review", extra=fields)
-
-
-def _log_crash(error: Exception) -> None:
-    """Without the error's message, which may quote the pod."""
-    frames = "".join(traceback.format_tb(error.__traceback__))
-    _log.error("review failed", extra={"error": type(error).__name__, "traceback": frames})
 
 
 def _count_review(phase: Phase, kind: GroupKind, answer: Answer, seconds: float) -> None:

@@ -18,11 +18,13 @@ from podplace.install.deployment import service_host
 from podplace.policy.policy import Policy
 from podplace.results import Object, PodplaceError
 from podplace.server.coverage import fenced_regions, named_system_namespaces
+from podplace.server.dispatcher import Dispatcher
 from podplace.server.mirrors import ERRORS, NamespaceMirror, PolicyMirror
 from podplace.server.policy_cache import PolicyCache
 from podplace.server.registration import Registration, with_bundle
 from podplace.server.rotation import CertificateSecret, Rotation
 from podplace.server.status import StatusWriter
+from podplace.server.tenant_policies import TenantPolicyMirror
 from podplace.server.tls import ServingCertificate
 from podplace.server.webhooks import Webhooks
 from podplace.sources.cluster import ApiError, Client, connect, resources
@@ -47,11 +49,14 @@ class ControllerOptions(Struct, frozen=True, kw_only=True):
 
 
 async def run_controller(
-    cache: PolicyCache, certificate: ServingCertificate, options: ControllerOptions
+    cache: PolicyCache,
+    certificate: ServingCertificate,
+    dispatcher: Dispatcher,
+    options: ControllerOptions,
 ) -> None:
     """Run until cancelled. It raises only if there is no cluster to connect to."""
     async with connect(options.kubeconfig, options.context) as client:
-        await _Controller(client, cache, certificate, options).run()
+        await _Controller(client, cache, certificate, dispatcher, options).run()
 
 
 class _Controller:
@@ -60,6 +65,7 @@ class _Controller:
         client: Client,
         cache: PolicyCache,
         certificate: ServingCertificate,
+        dispatcher: Dispatcher,
         options: ControllerOptions,
     ) -> None:
         system = cache.system
@@ -67,7 +73,8 @@ class _Controller:
         hosts = {service_host(system.own), urlsplit(options.url or "").hostname}
         self._cache, self._issues_certificates = cache, not options.cert_manager
         self._cluster_policies = PolicyMirror(client, resources.CLUSTER_POLICIES)
-        self._policies = self._cluster_policies, PolicyMirror(client, resources.NAMESPACED_POLICIES)
+        self._tenant_policies = TenantPolicyMirror(client, cache, dispatcher)
+        self._policies = self._cluster_policies, self._tenant_policies
         self._namespaces = NamespaceMirror(client, cache)
         self._secret = CertificateSecret(client, system.own, set(filter(None, hosts)))
         self._mutating = Registration(client, resources.MUTATING_WEBHOOKS, settings)
@@ -114,6 +121,9 @@ class _Controller:
                     await self._secret.renew()
                 self._rotation.offer(self._secret.read())
         if not self._rotation.needed or not all(mirror.is_synced for mirror in self._mirrors):
+            return
+        if not self._tenant_policies.is_loaded:
+            self._look_again(_WAITING_SECONDS)
             return
         async with self._trying("registration"):
             stored = self._stored()

@@ -14,6 +14,7 @@ from podplace.policy.namespace_annotations import compile_annotations
 from podplace.results import InputError, Object, Problem
 from podplace.server.policy_cache import PolicyCache
 from podplace.sources.cluster import Client, Resource, resources
+from podplace.sources.cluster.client import PAGE_SIZE
 from podplace.sources.cluster.policy_status import StoredPolicy, read_stored_policy
 from podplace.sources.cluster.watch import Changed, Deleted, Interrupted, Listed, watch
 
@@ -25,9 +26,12 @@ WATCH_UP: Final = Gauge(
     "podplace_watch_up", "0 while this replica works from what it last saw.", ["resource"]
 )
 INVALID_POLICIES: Final = Gauge(
-    "podplace_invalid_policies", "Stored policies whose latest generation is invalid.", ["kind"]
+    "podplace_invalid_policies",
+    "Stored policies whose latest generation is not in force.",
+    ["kind"],
 )
 
+UNREADABLE: Final = Problem("podplace cannot read it: see its log")
 
 Key: TypeAlias = tuple[str | None, str]
 """An object's namespace and name."""
@@ -45,6 +49,8 @@ class Mirror(ABC):
     `is_synced` once it has been listed, `is_watching` while it keeps up, and `resumed_at` is when
     it last had to be listed again, by the monotonic clock.
     """
+
+    page_size = PAGE_SIZE
 
     def __init__(
         self, client: Client, resource: Resource, namespace: str | None = None, name: str = ""
@@ -64,9 +70,19 @@ class Mirror(ABC):
     @abstractmethod
     def remove(self, key: Key) -> None: ...
 
+    def trim(self, obj: Object) -> Object:
+        return obj
+
     async def follow(self, on_change: Callable[[], None]) -> None:
         selector = f"metadata.name={self.name}" if self.name else None
-        events = watch(self.client, self.resource, self.namespace, fieldSelector=selector)
+        events = watch(
+            self.client,
+            self.resource,
+            self.namespace,
+            trim=self.trim,
+            page_size=self.page_size,
+            fieldSelector=selector,
+        )
         async for event in events:
             self._events += 1
             self.is_watching = not isinstance(event, Interrupted)
@@ -184,7 +200,11 @@ class PolicyMirror(Mirror):
         if before and not before.problems and _source(before.object) == _source(obj):
             self.stored[key] = replace(before, object=obj)
             return
-        self.stored[key] = stored = _read(obj)
+        self.store(_read(obj))
+
+    def store(self, stored: StoredPolicy) -> None:
+        obj, key = stored.object, key_of(stored.object)
+        before, self.stored[key] = self.stored.get(key), stored
         if not before or _revision(before.object) != _revision(obj):
             fields = {
                 "policy": "/".join(filter(None, key)),
@@ -210,7 +230,7 @@ def _read(obj: Object) -> StoredPolicy:
         return read_stored_policy(obj)
     except Exception:  # Tenants write policies, and none of them may stop the server for all.
         _log.exception("policy unreadable", extra={"policy": obj["metadata"]["name"]})
-        return StoredPolicy(obj, None, None, (Problem("podplace cannot read it: see its log"),))
+        return StoredPolicy(obj, None, None, (UNREADABLE,))
 
 
 def _revision(obj: Object) -> tuple[str, int]:

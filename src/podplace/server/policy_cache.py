@@ -26,6 +26,8 @@ class PolicyCache:
         """Until it is set, reviews get 503, and the registration's `failurePolicy` decides."""
         self.look_up_namespace: Callable[[str], Awaitable[None]] | None = None
         """Awaited for a namespace that has not been set, since a pod can beat its watch event."""
+        self.policy_sizes: dict[str, dict[str, int]] = {}
+        """For each namespace, the sizes of its PlacementPolicies in force, by name."""
         self._stored: tuple[Policy, ...] = ()
         self._namespaces: dict[str, _Namespace] = {}
         self._policies: Policies | None = None
@@ -67,7 +69,10 @@ class PolicyCache:
 
     def view(self, name: str) -> NamespaceView:
         if namespace := self._namespaces.get(name):
-            return NamespaceView(self.policies, self.system, namespace.labels, namespace.error)
+            sizes = self.policy_sizes.get(name)
+            return NamespaceView(
+                self.policies, self.system, namespace.labels, namespace.error, sizes
+            )
         may_be_fenced = (
             self.namespace_annotations
             and name != self.system.own

@@ -15,6 +15,8 @@ from msgspec import Struct
 
 from podplace.results import PodplaceError
 from podplace.server.app import App
+from podplace.server.connections import LimitedProtocol
+from podplace.server.dispatcher import Dispatcher
 from podplace.server.policy_cache import PolicyCache
 from podplace.server.tls import ServingCertificate
 
@@ -42,7 +44,7 @@ class _Server(uvicorn.Server):
         config = uvicorn.Config(
             app,
             interface="asgi3",
-            http="httptools",
+            http=LimitedProtocol,
             ws="none",
             lifespan="off",
             log_config=None,
@@ -66,6 +68,7 @@ class _Server(uvicorn.Server):
 def run(
     cache: PolicyCache,
     certificate: ServingCertificate,
+    dispatcher: Dispatcher,
     listener: Listener,
     jobs: Sequence[Job] = (),
 ) -> None:
@@ -73,13 +76,16 @@ def run(
 
     The jobs run until the last review is answered, and are then cancelled.
     """
-    server = _Server(App(cache, certificate), certificate, listener.drain_seconds)
+    server = _Server(App(cache, certificate, dispatcher), certificate, listener.drain_seconds)
     with (
         _listen(listener) as sock,
         asyncio.Runner(loop_factory=server.config.get_loop_factory()) as runner,
     ):
         _log.info("listening", extra={"host": listener.host, "port": sock.getsockname()[1]})
-        runner.run(_serve(server, sock, jobs))
+        try:
+            runner.run(_serve(server, sock, jobs))
+        finally:
+            dispatcher.stop()
     _log.info("stopped")
 
 

@@ -40,7 +40,7 @@ def status_of(stored: StoredPolicy, now: datetime) -> Object:
     ready = Condition(
         type="Ready",
         status="False" if stored.problems else "True",
-        reason="Invalid" if stored.problems else "InForce",
+        reason=_reason(stored),
         message=_message(stored, generation)[:_LONGEST_MESSAGE],
         observed_generation=generation,
         last_transition_time=since or f"{now:%Y-%m-%dT%H:%M:%SZ}",
@@ -55,12 +55,19 @@ def status_of(stored: StoredPolicy, now: datetime) -> Object:
     return unset | status.to_object() | {"conditions": [ready.to_object()]}
 
 
+def _reason(stored: StoredPolicy) -> str:
+    if stored.is_over_limit:
+        return "OverLimit"
+    return "Invalid" if stored.problems else "InForce"
+
+
 def _message(stored: StoredPolicy, generation: int) -> str:
     if not stored.problems:
         return f"generation {generation} is in force"
     kept = f"generation {stored.generation_in_force} stays" if stored.policy else "nothing is"
     problems = "; ".join(map(str, stored.problems))
-    return f"generation {generation} is invalid, so {kept} in force: {problems}"
+    fault = "over a limit" if stored.is_over_limit else "invalid"
+    return f"generation {generation} is {fault}, so {kept} in force: {problems}"
 
 
 def _gist(status: Object) -> object:

@@ -104,12 +104,13 @@ def command(
       podplace serve -p policy.yaml --tls-cert tls.crt --tls-key tls.key
       podplace serve --context dev --host 127.0.0.1 --url https://127.0.0.1:8443
     """
+    from podplace.server.dispatcher import Dispatcher
     from podplace.server.policy_cache import PolicyCache
     from podplace.server.process import Job, Listener, run, start_logging
     from podplace.server.tls import ServingCertificate
 
     cache = PolicyCache(SystemNamespaces(namespace, system_namespaces), namespace_annotations)
-    certificate = ServingCertificate()
+    certificate, dispatcher = ServingCertificate(), Dispatcher()
     job: Job
     if (policies := policy.load_if_given()) is not None:
         _refuse_with_policy(
@@ -140,9 +141,9 @@ def command(
             url=url,
             cert_manager=cert_manager,
         )
-        job = partial(run_controller, cache, certificate, options)
+        job = partial(run_controller, cache, certificate, dispatcher, options)
     start_logging(log_level)
-    run(cache, certificate, Listener(host, port, drain_seconds), [job])
+    run(cache, certificate, dispatcher, Listener(host, port, drain_seconds), [job])
 
 
 def _refuse_with_policy(**flags: object) -> None:

@@ -1,6 +1,7 @@
 """Requests on plain dicts. Keyword arguments in camelCase are the API's own query parameters."""
 
-from collections.abc import AsyncGenerator, AsyncIterator
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 from typing import TYPE_CHECKING, Any, Final, TypeVar
@@ -20,6 +21,8 @@ MERGE_PATCH: Final = "application/merge-patch+json"
 APPLY_PATCH: Final = "application/apply-patch+yaml"
 PAGE_SIZE: Final = 500
 TIMEOUT_SECONDS: Final = 60
+_DEEPEST: Final = 200
+_UP_TO_A_BRACKET: Final = re.compile(rb'(?:[^][{}"]++|"(?:[^"\\]++|\\.)*+")*+([][{}])')
 
 T = TypeVar("T")
 
@@ -36,12 +39,34 @@ class Page(Struct, frozen=True):
     items: list[Raw] | None = None
 
     def objects(self, resource: Resource) -> list[Object]:
+        return list(self.one_by_one(resource))
+
+    def one_by_one(self, resource: Resource) -> Iterator[Object]:
         """A list leaves out its items' kind. This puts it back, and drops `managedFields`."""
-        objects = [msgspec.json.decode(item) for item in self.items or ()]
-        for obj in objects:
+        for item in self.items or ():
+            obj = _decode(item, dict)
             obj.update(apiVersion=resource.api_version, kind=resource.kind)
             obj["metadata"].pop("managedFields", None)
-        return objects
+            yield obj
+
+
+def _decode(content: bytes | Raw, shape: type[T]) -> T:
+    """The API server stores values 10,000 levels deep, and one must not hide all other objects."""
+    try:
+        return msgspec.json.decode(content, type=shape)
+    except RecursionError:
+        return msgspec.json.decode(_with_deep_values_null(bytes(content)), type=shape)
+
+
+def _with_deep_values_null(content: bytes) -> bytes:
+    kept, start, depth = [], 0, 0
+    for token in _UP_TO_A_BRACKET.finditer(content):
+        depth += 1 if token[1] in b"[{" else -1
+        if depth == _DEEPEST + 1 and token[1] in b"[{":
+            kept += [content[start : token.start(1)], b"null"]
+        elif depth == _DEEPEST and token[1] in b"]}":
+            start = token.end()
+    return b"".join([*kept, content[start:]])
 
 
 class Client:
@@ -77,7 +102,7 @@ class Client:
 
     def decode(self, content: bytes, shape: type[T]) -> T:
         try:
-            return msgspec.json.decode(content, type=shape)
+            return _decode(content, shape)
         except msgspec.DecodeError:
             raise ClusterError(f"{self.server} does not answer like a Kubernetes API") from None
 

@@ -12,7 +12,7 @@ from podplace.results import Object
 from podplace.sources.cluster import resources
 from podplace.sources.cluster.client import Client
 from podplace.sources.cluster.errors import ClusterError
-from podplace.sources.cluster.policy_status import read_stored_policy
+from podplace.sources.cluster.policy_status import read_stored_policy, read_tenant_policies
 from podplace.sources.cluster.resources import Resource
 
 MANAGED_BY: Final = "app.kubernetes.io/managed-by=podplace"
@@ -55,21 +55,23 @@ async def read_installation(client: Client, namespace: str | None = None) -> Ins
     With a namespace, other namespaces' PlacementPolicies are not read.
     """
     exported = await _exported_policies(client)
-    stored = []
-    for resource in (resources.CLUSTER_POLICIES, resources.NAMESPACED_POLICIES):
-        stored += await _list_if_served(client, resource, namespace)
+    for_all = await _list_if_served(client, resources.CLUSTER_POLICIES, namespace)
+    for_tenants = await _list_if_served(client, resources.NAMESPACED_POLICIES, namespace)
+    stored = for_all + for_tenants
     warnings = [
         f"policy {_name(each)} is not in force yet: is the webhook running?"
         for each in stored
         if (each.get("status") or {}).get("observedGeneration") != each["metadata"]["generation"]
     ]
+    read = [*map(read_stored_policy, for_all), *read_tenant_policies(for_tenants)]
     for obj in exported:
-        stored += _annotation(obj, SOURCE_ANNOTATION, list[Object]) or ()
+        read += map(read_stored_policy, _annotation(obj, SOURCE_ANNOTATION, list[Object]) or ())
     policies: dict[str, Policy] = {}
     problems: list[str] = []
-    for each in map(read_stored_policy, stored):
+    for each in read:
         name = _name(each.object)
-        problems += (f"policy {name} is invalid: {problem}" for problem in each.problems)
+        state = "not in force" if each.is_over_limit else "invalid"
+        problems += (f"policy {name} is {state}: {problem}" for problem in each.problems)
         if each.policy:
             policies.setdefault(each.policy.id, each.policy)
     settings = await _settings(client, exported)

@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from http import HTTPStatus
 from typing import Final, TypeAlias
@@ -11,7 +11,7 @@ from typing import Final, TypeAlias
 from msgspec import Struct
 
 from podplace.results import Object
-from podplace.sources.cluster.client import Client
+from podplace.sources.cluster.client import PAGE_SIZE, Client
 from podplace.sources.cluster.errors import ApiError, ClusterError
 from podplace.sources.cluster.resources import Resource
 
@@ -53,14 +53,24 @@ class _WatchEvent(Struct):
 
 
 async def watch(
-    client: Client, resource: Resource, namespace: str | None = None, **selectors: str | None
+    client: Client,
+    resource: Resource,
+    namespace: str | None = None,
+    *,
+    trim: Callable[[Object], Object] = lambda obj: obj,
+    page_size: int = PAGE_SIZE,
+    **selectors: str | None,
 ) -> AsyncGenerator[Event]:
-    """Yield a `Listed`, and then each change. It never ends, and raises no ClusterError."""
+    """Yield a `Listed`, and then each change. It never ends, and raises no ClusterError.
+
+    Each object goes through `trim` as it comes, so a list of large ones is never held whole.
+    """
     pause = _FIRST_PAUSE
     while True:
         started = time.monotonic()
         try:
-            async with aclosing(_list_and_watch(client, resource, namespace, selectors)) as events:
+            events = _list_and_watch(client, resource, namespace, selectors, trim, page_size)
+            async with aclosing(events):
                 async for event in events:
                     yield event
         except ClusterError as error:
@@ -72,14 +82,20 @@ async def watch(
 
 
 async def _list_and_watch(
-    client: Client, resource: Resource, namespace: str | None, selectors: dict[str, str | None]
+    client: Client,
+    resource: Resource,
+    namespace: str | None,
+    selectors: dict[str, str | None],
+    trim: Callable[[Object], Object],
+    page_size: int,
 ) -> AsyncGenerator[Event]:
-    objects, version = [], ""
-    async for page in client.pages(resource, namespace, **selectors):
-        objects += page.objects(resource)
+    objects: list[Object] = []
+    version = ""
+    async for page in client.pages(resource, namespace, limit=str(page_size), **selectors):
+        objects += map(trim, page.one_by_one(resource))
         version = page.metadata.resource_version
     yield Listed(objects)
-    del objects  # This frame lives as long as the watch.
+    del objects, page  # This frame lives as long as the watch.
     while True:
         lines = client.stream(
             resource.path(namespace),
@@ -98,5 +114,5 @@ async def _list_and_watch(
                 version = event.object["metadata"]["resourceVersion"]
                 event.object["metadata"].pop("managedFields", None)
                 if event.type != "BOOKMARK":
-                    yield (Deleted if event.type == "DELETED" else Changed)(event.object)
+                    yield (Deleted if event.type == "DELETED" else Changed)(trim(event.object))
         await asyncio.sleep(_FIRST_PAUSE)  # A proxy may end every watch at once.

@@ -1,0 +1,120 @@
+"""Limits on what clients can make the server hold: connections, headers, time and bodies.
+
+Where there is no more room, whoever holds the most gives way, so ordinary requests still get in.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from http import HTTPStatus
+from typing import Any, Final, cast
+
+from uvicorn.protocols.http.httptools_impl import STATUS_LINE, HttpToolsProtocol
+
+MAX_CONNECTIONS: Final = 512
+MAX_HEADER_BYTES: Final = 64 * 1024
+REQUEST_SECONDS: Final = 10
+# An update holds two objects of up to 3 MiB, and JSON can spell one byte with six.
+MAX_BODY_BYTES: Final = 40 * 2**20
+MAX_ARRIVING_BYTES: Final = 48 * 2**20
+
+
+class LimitedProtocol(HttpToolsProtocol):
+    """uvicorn itself takes headers of any size, and waits for a request for ever."""
+
+    _deadline: asyncio.TimerHandle | None = None
+    _is_complete = False
+    _header_bytes = 0
+    _active_at = 0.0
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._active_at = self.loop.time()
+        self._deadline = self.loop.call_later(REQUEST_SECONDS, self.transport.abort)
+        if len(self.connections) > MAX_CONNECTIONS:
+            everyone = cast(set[LimitedProtocol], self.connections)
+            counts = Counter(each._host for each in everyone)
+            idlest = max(everyone, key=lambda each: (counts[each._host], -each._active_at))
+            everyone.discard(idlest)
+            idlest.transport.abort()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._cancel_deadline()
+        super().connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self._active_at = self.loop.time()
+        self._is_complete = False
+        self._header_bytes += len(data)
+        super().data_received(data)
+        if self._header_bytes > MAX_HEADER_BYTES:
+            self._refuse(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE)
+        elif self._is_complete:
+            self._header_bytes = 0
+            self._cancel_deadline()
+        elif not self._deadline:
+            self._deadline = self.loop.call_later(REQUEST_SECONDS, self.transport.abort)
+
+    def on_message_begin(self) -> None:
+        self._is_complete = False
+        super().on_message_begin()
+
+    def on_body(self, body: bytes) -> None:
+        self._header_bytes -= len(body)
+        super().on_body(body)
+
+    def on_message_complete(self) -> None:
+        # The rest of a request that was answered early stops uvicorn's own timer for good.
+        self._is_complete = not self.cycle.response_complete
+        super().on_message_complete()
+
+    @property
+    def _host(self) -> str:
+        return self.client[0] if self.client else ""
+
+    def _cancel_deadline(self) -> None:
+        if self._deadline:
+            self._deadline.cancel()
+            self._deadline = None
+
+    def _refuse(self, status: HTTPStatus) -> None:
+        if self.cycle:
+            self.cycle.disconnected = True
+        if not self.transport.is_closing():
+            headers = b"content-length: 0\r\nconnection: close\r\n\r\n"
+            self.transport.write(STATUS_LINE[status] + headers)
+            self.transport.close()
+
+
+class Body:
+    """A body that is arriving. Once it `is_dropped`, its data is gone."""
+
+    def __init__(self) -> None:
+        self.data = bytearray()
+        self.is_dropped = False
+
+
+class ArrivingBodies:
+    def __init__(self) -> None:
+        self._bodies: set[Body] = set()
+        self._bytes = 0
+
+    @contextmanager
+    def new(self) -> Iterator[Body]:
+        self._bodies.add(body := Body())
+        try:
+            yield body
+        finally:
+            self._bodies.remove(body)
+            self._bytes -= len(body.data)
+
+    def extend(self, body: Body, chunk: bytes) -> None:
+        """Add to a body, and drop the largest one if that takes them all over the limit."""
+        if not body.is_dropped:
+            body.data += chunk
+            self._bytes += len(chunk)
+        while self._bytes > MAX_ARRIVING_BYTES:
+            largest = max(self._bodies, key=lambda each: len(each.data))
+            self._bytes -= len(largest.data)
+            largest.data, largest.is_dropped = bytearray(), True
