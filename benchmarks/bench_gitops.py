@@ -25,12 +25,16 @@ RELEASES, CHARTS = 70, 14
 
 
 def make_repository(folder: Path) -> tuple[Path, Path]:
-    """As in many a home lab: each app has a Kustomization, a source and a HelmRelease."""
+    """As in many a home lab: each app has a Kustomization, a source and a HelmRelease.
+
+    Most make one workload, and a few make nine. The charts are tiny, which favours the baseline.
+    """
     repo = Repo(folder)
     for number in range(CHARTS):
-        chart = shutil.copytree(ROOT / "tests/writeback/quirks", repo.charts / f"chart-{number}")
+        model = repo.charts / "web" if number else ROOT / "tests/writeback/quirks"
+        chart = shutil.copytree(model, repo.charts / f"chart-{number}")
         listing = (chart / "Chart.yaml").read_text()
-        (chart / "Chart.yaml").write_text(listing.replace("name: quirks", f"name: {chart.name}", 1))
+        (chart / "Chart.yaml").write_text(listing.replace(model.name, chart.name, 1))
     for number in range(RELEASES):
         name, url = f"app-{number}", f"oci://example.com/chart-{number % CHARTS}"
         source = resource("source.toolkit.fluxcd.io/v1", "OCIRepository", name, spec={"url": url})
