@@ -139,14 +139,10 @@ def newly_unbuilt(build: Build, base: Build, name: str) -> tuple[list[App], list
             old.append(f"{app}, which cannot be built in {name} either: {app.unbuilt}")
         elif app.unbuilt:
             new.append(app)
-        elif str(app) in before and (asked := _stand_ins(app) - _stand_ins(before[str(app)])):
+        elif str(app) in before and (asked := {*app.stand_ins} - {*before[str(app)].stand_ins}):
             cause = f"its chart changes, and --charts has only {join_words(sorted(asked))}"
             new.append(replace(app, unbuilt=cause))
     return new, old
-
-
-def _stand_ins(app: App) -> set[str]:
-    return {each for release in app.releases for each in release.chart.stand_ins}
 
 
 def _changes(now: CheckResult, base: CheckResult, name: str) -> CheckResult:
@@ -184,7 +180,7 @@ def _by_key(workloads: list[WorkloadCheck]) -> dict[WorkloadKey, WorkloadCheck]:
 def _is_worse(now: WorkloadCheck, old: WorkloadCheck) -> bool:
     if now.verdict not in FAILING:
         return False
-    escapes, escaped = (set(each.all_nodes.names(each.escaping)) for each in (now, old))
+    escapes, escaped = ({*w.all_nodes.names(w.escaping), *w.escaping_pools} for w in (now, old))
     is_shorter = now.replicas - now.placed > old.replicas - old.placed
     is_stranded = now.verdict is Verdict.NOWHERE and old.verdict is not Verdict.NOWHERE
     return old.verdict not in FAILING or not escapes <= escaped or is_shorter or is_stranded

@@ -8,6 +8,7 @@ import pytest
 
 from podplace.results import PodplaceError
 from podplace.sources.gitops import tools
+from podplace.sources.gitops.gaps import gaps_in
 from podplace.sources.gitops.versions import satisfies
 from tests.support.cli import as_yaml, run
 from tests.support.gitops import (
@@ -113,13 +114,10 @@ def test_charts_are_chosen_by_version_and_a_stand_in_is_named(tmp_path):
         "a.yaml", web("a", "1.2.0"), web("b", ">=1"), web("c", "3.0.0")
     )
     run("helm", "package", repo.charts / "web", "--version=2.0.0", "--destination", repo.charts)
-    apps = repo.build("a.yaml").apps[1:]
+    build = repo.build("a.yaml")
+    apps = build.apps[1:]
     assert [app.releases[0].chart.version for app in apps] == ["1.2.0", "2.0.0", "2.0.0"]
-    assert [app.caveats for app in apps] == [
-        [],
-        [],
-        ["built with web 2.0.0 in place of 3.0.0, from --charts"],
-    ]
+    assert list(gaps_in(build)) == ["chart versions that --charts lacks: it has web 2.0.0 in place of 3.0.0"]
 
 
 def test_a_dependency_that_is_turned_off_is_not_needed(tmp_path):

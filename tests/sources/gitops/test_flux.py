@@ -39,7 +39,7 @@ def comparable(objects):
         metadata = each["metadata"]
         labels = metadata.pop("labels", {}).items()
         metadata["labels"] = {k: v for k, v in labels if "toolkit.fluxcd.io/name" not in k}
-        found[each["kind"], metadata.get("namespace"), metadata["name"]] = each
+        found[each["apiVersion"], each["kind"], metadata.get("namespace"), metadata["name"]] = each
     return found
 
 

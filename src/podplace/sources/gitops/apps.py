@@ -223,6 +223,10 @@ class App(Struct, eq=False):
     def __repr__(self) -> str:
         return f"<{self}>"
 
+    @property
+    def stand_ins(self) -> list[str]:
+        return sorted({each for release in self.releases for each in release.chart.stand_ins})
+
     def ancestors(self) -> Iterator["App"]:
         app = self
         while app.parent:

@@ -92,6 +92,7 @@ class Builder:
             entries = [own.root / each for each in self._entries]
             pool = ThreadPoolExecutor(min((os.cpu_count() or 1) + 1, _MAX_THREADS))
             stack.callback(pool.shutdown, cancel_futures=True)
+            pool.submit(self.tools.version, "helm")  # It is slow to start, and is asked for last.
             rounds = _Rounds(context, pool, on_progress)
             rounds.run([each for each in entries if each.type or not revision])
             return Build(self.root, rounds.apps, sorted(set(context.excluded)), rounds.notes)
@@ -213,8 +214,9 @@ class _Rounds:
             raise
         except (PodplaceError, OSError) as error:
             app.objects, app.unbuilt = [], "; ".join(str(error).splitlines())
-            if app.caveats:  # What it had to do without may be the cause.
-                app.unbuilt += f" ({'; '.join(dict.fromkeys(app.caveats))})"
+            stand_ins = (f"--charts has {each}" for each in app.stand_ins)
+            if doubts := dict.fromkeys((*app.caveats, *stand_ins)):  # One may be the cause.
+                app.unbuilt += f" ({'; '.join(doubts)})"
             app.fingerprint = self._fingerprint(app)
             return []
 

@@ -6,6 +6,7 @@ Every file that a build uses is read through here, and the programs see only cop
 import os
 import posixpath
 import re
+import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from enum import Enum, auto
@@ -26,6 +27,9 @@ class FileType(Enum):
     FILE = auto()
     FOLDER = auto()
     LINK = auto()
+
+
+_TYPES: Final = {stat.S_IFREG: FileType.FILE, stat.S_IFDIR: FileType.FOLDER, stat.S_IFLNK: FileType.LINK}
 
 
 class Checkout(ABC):
@@ -115,10 +119,12 @@ class Disk(WorkTree):
         return GitPath(self, Path(path).resolve().as_posix().lstrip("/"))
 
     def type_of(self, path: str) -> FileType | None:
-        file = Path("/", path)  # The folders above may not be open to listing.
-        if file.is_symlink():
-            return FileType.LINK
-        return FileType.FOLDER if file.is_dir() else FileType.FILE if file.is_file() else None
+        if path not in self._types:
+            try:  # The folders above may not be open to listing.
+                self._types[path] = _TYPES.get(stat.S_IFMT(os.lstat(f"/{path}").st_mode))
+            except (OSError, ValueError):
+                return None
+        return self._types[path]
 
     def load(self, path: str) -> Source:
         if (file := Path("/", path)).is_symlink():

@@ -59,7 +59,6 @@ def values_in(field: str, file: GitPath) -> ValuesSource:
 def add_release(app: App, release: ChartRelease) -> None:
     """With what the build has to do without."""
     app.releases.append(release)
-    app.caveats += [f"built with {each}, from --charts" for each in release.chart.stand_ins]
     app.files.update(each.position.file for each in release.values if each.position)
     for source in release.values:
         if source.is_encrypted:
