@@ -117,7 +117,9 @@ def test_charts_are_chosen_by_version_and_a_stand_in_is_named(tmp_path):
     build = repo.build("a.yaml")
     apps = build.apps[1:]
     assert [app.releases[0].chart.version for app in apps] == ["1.2.0", "2.0.0", "2.0.0"]
-    assert list(gaps_in(build)) == ["chart versions that --charts lacks: it has web 2.0.0 in place of 3.0.0"]
+    assert list(gaps_in(build)) == [
+        "chart versions that --charts lacks: it has web 2.0.0 in place of 3.0.0"
+    ]
 
 
 def test_a_dependency_that_is_turned_off_is_not_needed(tmp_path):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from msgspec import Struct, field
 
@@ -13,6 +13,7 @@ from podplace.edits import value_at
 from podplace.kube.objects import group_of
 from podplace.kube.terms import as_text
 from podplace.results import FieldPath, Location, Object, PodplaceError
+from podplace.sources.gitops.cache import CachedObject
 
 
 class BuildError(PodplaceError):
@@ -155,6 +156,12 @@ class BuiltObject(Document):
         source = Source.from_text(origin.position.file, text)
         super().__init__(source, 0, len(source.content), 1)
         self.origin = origin
+
+    @classmethod
+    def of(cls, cached: CachedObject, origin: Origin) -> Self:
+        built = cls(cached.text, origin)
+        built._header = {"apiVersion": cached.api_version, "kind": cached.kind}
+        return built
 
     @property
     def group_and_kind(self) -> tuple[str | None, str | None]:

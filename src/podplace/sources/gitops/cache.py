@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Final, TypeAlias
+from typing import Final, NamedTuple, TypeAlias, TypeVar
 
 import msgspec
 
@@ -18,6 +18,16 @@ _LAYOUT: Final = "v1"
 
 Pieces: TypeAlias = list[tuple[str, str]]
 """Texts, each with a word on where it came from."""
+T = TypeVar("T")
+
+
+class CachedObject(NamedTuple):
+    """Its type is kept too: to read that from the text of a large CRD takes most of a second."""
+
+    text: str
+    origin: str
+    api_version: str | None
+    kind: str | None
 
 
 def digest(*parts: object) -> str:
@@ -55,9 +65,15 @@ class Cache:
 
     def pieces(self, key: str, make: Callable[[Path], Pieces]) -> Pieces:
         """`make` is given an empty folder to work in, unless its result is known."""
+        return self._remembered(key, make, list[tuple[str, str]])
+
+    def objects(self, key: str, make: Callable[[Path], list[CachedObject]]) -> list[CachedObject]:
+        return self._remembered(key, make, list[CachedObject])
+
+    def _remembered(self, key: str, make: Callable[[Path], T], shape: type[T]) -> T:
         entry = self.folder / "builds" / key
         with suppress(FileNotFoundError, msgspec.DecodeError):
-            return msgspec.msgpack.decode(entry.read_bytes(), type=list[tuple[str, str]])
+            return msgspec.msgpack.decode(entry.read_bytes(), type=shape)
         with self.scratch() as scratch:
             made = make(scratch)
         self.keep(entry, msgspec.msgpack.encode(made))

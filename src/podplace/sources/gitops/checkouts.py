@@ -29,7 +29,11 @@ class FileType(Enum):
     LINK = auto()
 
 
-_TYPES: Final = {stat.S_IFREG: FileType.FILE, stat.S_IFDIR: FileType.FOLDER, stat.S_IFLNK: FileType.LINK}
+_TYPES: Final = {
+    stat.S_IFREG: FileType.FILE,
+    stat.S_IFDIR: FileType.FOLDER,
+    stat.S_IFLNK: FileType.LINK,
+}
 
 
 class Checkout(ABC):

@@ -116,7 +116,7 @@ def _variables(
 
 def _substituted(objects: list[BuiltObject], substitution: Substitution) -> Iterator[BuiltObject]:
     for each in objects:
-        if "$" not in each.text or _is_exempt(each):
+        if not (each.has(b"${") or each.has(b"$$")) or _is_exempt(each):
             yield each
             continue
         try:

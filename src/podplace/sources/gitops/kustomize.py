@@ -8,10 +8,10 @@ from typing import Final
 
 from podplace.results import Object
 from podplace.sources.gitops.apps import App, BuildError, BuiltObject, ChartRelease, Origin
-from podplace.sources.gitops.cache import Pieces, digest, write_files
+from podplace.sources.gitops.cache import CachedObject, digest, write_files
 from podplace.sources.gitops.checkouts import GitPath
 from podplace.sources.gitops.context import BuildContext
-from podplace.sources.gitops.objects import document_of, documents_in
+from podplace.sources.gitops.objects import documents_in, to_cache
 from podplace.sources.gitops.releases import add_release
 from podplace.sources.gitops.staging import STAGED_NAME, Amendment, Stage
 from podplace.sources.gitops.tools import Tools
@@ -21,6 +21,7 @@ _METADATA: Final = re.compile(r"^metadata:\n(?:(?: .*)?\n)*", re.MULTILINE)
 _ORIGIN: Final = re.compile(
     r"^    config\.kubernetes\.io/origin: .*\n(?:      .*\n)*", re.MULTILINE
 )
+_NAME: Final = re.compile(r"^metadata:\n(?:(?: .*)?\n)*?  name: (.*)", re.MULTILINE)
 _NO_ANNOTATIONS: Final = re.compile(r"^  annotations:\n(?!    )", re.MULTILINE)
 _IN_MESSAGES: Final = re.compile(r"(?:[^\s'\"]*/)?(podplace-\d+)(?:/kustomization\.yaml)?")
 _WARNINGS: Final = re.compile(r"# Warning: .*?automatically\. (Error: )?")
@@ -49,11 +50,11 @@ def build_kustomization(
     programs = [tools.version("kustomize"), tools.version("helm") if stage.charts else ""]
     charts = [each.chart.folder.name for each in stage.charts.values()]
     key = digest(programs, stage.files, charts)
-    pieces = tools.cache.pieces(key, lambda scratch: _run(tools, stage, root, scratch))
-    return [BuiltObject(text, _origin(stage, name or root, text)) for text, name in pieces]
+    cached = tools.cache.objects(key, lambda scratch: _run(tools, stage, root, scratch))
+    return [BuiltObject.of(each, _origin(stage, each.origin or root, each)) for each in cached]
 
 
-def _run(tools: Tools, stage: Stage, root: str, scratch: Path) -> Pieces:
+def _run(tools: Tools, stage: Stage, root: str, scratch: Path) -> list[CachedObject]:
     write_files(scratch, stage.files)
     for path, release in stage.charts.items():
         shutil.copytree(release.chart.folder, scratch / path)
@@ -64,7 +65,8 @@ def _run(tools: Tools, stage: Stage, root: str, scratch: Path) -> Pieces:
     except BuildError as error:
         said = _WARNINGS.sub("", str(error))
         raise BuildError(_IN_MESSAGES.sub(lambda m: stage.shown_as.get(m[1], m[0]), said)) from None
-    return [_without_origin(each.text) for each in documents_in("kustomize's output", output)]
+    documents = documents_in("kustomize's output", output)
+    return [to_cache(each, *_without_origin(each.text)) for each in documents]
 
 
 def _without_origin(text: str) -> tuple[str, str]:
@@ -77,21 +79,20 @@ def _without_origin(text: str) -> tuple[str, str]:
     return text[: metadata.start()] + rest + text[metadata.end() :], name
 
 
-def _origin(stage: Stage, staged: str, text: str) -> Origin:
+def _origin(stage: Stage, staged: str, built: CachedObject) -> Origin:
     if staged in stage.origins:
         return stage.origins[staged]
     at = stage.folders.get(staged) or next(iter(stage.folders.values()))
-    document = document_of(text)
-    name = str(document.load()["metadata"].get("name")) if stage.generators or at.releases else ""
+    name = match[1].strip("'\"") if (match := _NAME.search(built.text)) else ""
     # An overlay may have added a prefix to the generator's name, and kustomize a hash.
-    fitting = [each for each in stage.generators if each[0] == document.kind and each[1] in name]
+    fitting = [each for each in stage.generators if each[0] == built.kind and each[1] in name]
     if fitting:
         longest = max((each[1] for each in fitting), key=len)
         own = [each for each in fitting if each[1] == longest]
         data = {key: position for each in own for key, position in each[3].items()}
         return Origin(own[-1][2], at.overlays, is_generated=True, data=data)
     if at.releases:
-        release = max(at.releases, key=lambda each: _likeness(each, name, text))
+        release = max(at.releases, key=lambda each: _likeness(each, name, built.text))
         return Origin(release.position, at.overlays, release)
     return Origin(at.overlays[0].position, at.overlays, is_generated=True)
 

@@ -15,7 +15,7 @@ from podplace.kube.objects import objects_in
 from podplace.kube.terms import as_text
 from podplace.results import FieldPath, Object
 from podplace.sources.gitops.apps import BuildError, BuiltObject, Origin, Position
-from podplace.sources.gitops.cache import Cache, digest
+from podplace.sources.gitops.cache import Cache, CachedObject, digest
 
 _CLUSTER_SCOPED: Final = re.compile(
     r"APIService|CSI(Driver|Node)|Cluster(Role|RoleBinding|Issuer|PlacementPolicy|Policy)"
@@ -142,5 +142,9 @@ def namespaced(cache: Cache, objects: Iterable[BuiltObject], namespace: str) -> 
     """As the controller applies them: those that name no namespace go to this one."""
     given = list(objects)
     key = digest("namespaced", namespace, [each.source.content for each in given])
-    texts = cache.pieces(key, lambda _: [(in_namespace(each, namespace), "") for each in given])
-    return [BuiltObject(text, each.origin) for (text, _), each in zip(texts, given, strict=True)]
+    cached = cache.objects(key, lambda _: [to_cache(o, in_namespace(o, namespace)) for o in given])
+    return [BuiltObject.of(own, each.origin) for own, each in zip(cached, given, strict=True)]
+
+
+def to_cache(document: Document, text: str, origin: str = "") -> CachedObject:
+    return CachedObject(text, origin, document.api_version, document.kind)

@@ -7,7 +7,7 @@ from typing import Any, Final
 
 import msgspec
 
-from podplace.documents import load_objects
+from podplace.documents import Document, load_objects
 from podplace.results import describe_value
 from podplace.sources.gitops.apps import (
     App,
@@ -18,18 +18,20 @@ from podplace.sources.gitops.apps import (
     Position,
     ValuesSource,
 )
-from podplace.sources.gitops.cache import Pieces, digest
+from podplace.sources.gitops.cache import CachedObject, digest
 from podplace.sources.gitops.checkouts import GitPath
 from podplace.sources.gitops.objects import (
+    document_of,
     documents_in,
     is_encrypted,
     merged,
     readable_part,
     texts_in,
+    to_cache,
 )
 from podplace.sources.gitops.tools import BuildOptions, Tools
 
-_TEMPLATE: Final = re.compile(r"^# Source: (.*)", re.MULTILINE)
+_TEMPLATE: Final = re.compile(rb"^# Source: (.*)", re.MULTILINE)
 
 
 def cluster_flags(
@@ -73,18 +75,25 @@ def render_release(tools: Tools, app: App, release: ChartRelease) -> Iterator[Bu
     flags = [f"--namespace={release.namespace}", *release.flags]
     flags += [each.flag for each in release.values if each.flag]
 
-    def render(scratch: Path) -> Pieces:
+    def render(scratch: Path) -> list[CachedObject]:
         files = [scratch / f"values-{index}.json" for index in range(len(values))]
         for file, each in zip(files, values, strict=True):
             file.write_bytes(msgspec.json.encode(each))
         arguments = [*flags, *(f"--values={file.name}" for file in files), "--", release.name]
         output = tools.run("helm", "template", *arguments, release.chart.folder, folder=scratch)
-        pieces, template = [], ""
-        for document in documents_in(f"the output of chart {release.chart.name}", output):
-            template = match[1] if (match := _TEMPLATE.search(document.text)) else template
-            pieces += [(text, template) for _, text in texts_in(document)]
-        return pieces
+        return list(_objects_in(documents_in(f"the output of chart {release.chart.name}", output)))
 
     key = digest(tools.version("helm"), release.chart.folder.name, release.name, flags, values)
-    for text, template in tools.cache.pieces(key, render):
-        yield BuiltObject(text, Origin(release.position, release=release, template=template))
+    for each in tools.cache.objects(key, render):
+        yield BuiltObject.of(each, Origin(release.position, release=release, template=each.origin))
+
+
+def _objects_in(documents: list[Document]) -> Iterator[CachedObject]:
+    """Helm's comment is not always in the document: a template's own `---` may come between."""
+    template, start = "", 0
+    for document in documents:
+        for match in _TEMPLATE.finditer(document.source.utf8, start, document.end):
+            template = match[1].decode(errors="replace")
+        start = document.end
+        for path, text in texts_in(document):
+            yield to_cache(document_of(text) if path else document, text, template)
