@@ -101,7 +101,7 @@ BAD = {
     "a mistyped pool": (lambda r: r.replace(SHOP, "platform", "platfrom"), {"shop": "nowhere"}),
     "replicas past capacity": (
         lambda r: r.replace(BLOG, "value: 2}", "value: 30}"),
-        dict.fromkeys(["blog", "blog-migrate", "shop"], "too-few"),
+        dict.fromkeys(["blog", "shop"], "too-few"),
     ),
     "a request that no node has": (
         lambda r: r.replace(SHOP, "  values:\n", "  values:\n    cpu: 3\n"),
@@ -227,6 +227,37 @@ def test_markdown_keeps_names_as_text(repo):
     code = [part.content for part in parts if part.type == "code_inline"]
     assert code[0] == f"Deployment shop/{name}".replace("\n", " ")
     assert code[2] == "clusters/prod/a`*b*.yaml:2"
+
+
+def plan(repo, *flags):
+    return podplace("plan", "clusters/prod", *repo.flags(), "--nodes=nodes.yaml", *flags)
+
+
+def test_plan_deploys_what_is_in_git_and_only_warns_of_the_policy(repo):
+    result = plan(repo, "-p", "policy.yaml", "-o", "json")
+    report = json.loads(result.stdout)
+    [pending] = report["pending"]
+    assert (pending["name"], pending["app"]) == ("prod-cache-a", "plain")
+    assert (result.exit_code, [each["name"] for each in report["unbuilt"]]) == (1, ["old"])
+    assert {node for pod, node in report["bindings"].items() if "sweep" in pod} == {"general-1"}
+    unplaced = "plain/deeper/jobs.yml:5: Job tools/prod-sweep-a is not placed as the policy says"
+    assert unplaced in report["warnings"]
+    assert plan(repo).stdout.startswith(
+        "1 app cannot be built; of the rest, 1 pod would be Pending"
+    )
+
+
+def test_plan_with_a_base_fails_only_on_what_is_new(repo):
+    result = plan(repo, "--base=main", "--survive=dedicated")
+    assert result.exit_code == 0
+    assert result.stdout.startswith("No more pods would lack a node than with main")
+    assert "left out, since main has them too: 1 Pending pod, 1 unsurvived outage" in result.stdout
+    repo.replace(SHOP, "platform", "platfrom")
+    result = plan(repo, "--base=main", "-o", "markdown")
+    assert result.exit_code == 1
+    assert f"- **pending**: `Deployment shop/shop` of app `shop`, at `{SHOP}:7`" in result.stdout
+    [found] = json.loads(plan(repo, "--base=main", "-o", "sarif").stdout)["runs"][0]["results"]
+    assert found["locations"][0]["physicalLocation"]["artifactLocation"]["uri"] == SHOP
 
 
 def test_render_prints_the_placed_build_and_names_what_is_unbuilt(repo):

@@ -1,8 +1,10 @@
 """What a plan finds. The names of fields are those of `-o json`."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
+from podplace.checks.results import Unbuilt
 from podplace.kube.keys import HOSTNAME_LABEL
+from podplace.results import Location
 from podplace.simulator.pools import PoolFill
 
 
@@ -34,6 +36,14 @@ class AffectedPods(_Result, frozen=True):
     count: int
     reasons: list[str]
     was_pending: bool = False
+    app: str | None = None
+    file: str | None = None
+    line: int | None = None
+
+    @property
+    def location(self) -> Location | None:
+        """Where to change the workload, if a GitOps repository has it."""
+        return Location(self.file, self.line or 0) if self.file else None
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}"
@@ -99,6 +109,7 @@ class Plan(_Result, frozen=True):
     `bindings` has the node of each pod that is scheduled, and `new_nodes` what autoscalers would
     add. `size` and `sizing` answer the question of size, and `shortfalls` are worked out unasked,
     for the pools in which pods would be Pending. `survive` is the label whose values are lost.
+    With a `base` revision, the faults that it has too are left out.
     """
 
     ok: bool
@@ -117,3 +128,6 @@ class Plan(_Result, frozen=True):
     shortfalls: list[Sizing]
     warnings: list[str]
     unchecked: list[str]
+    unbuilt: list[Unbuilt] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    base: str | None = None

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from typing import Final, NamedTuple
 
 from podplace.plans.results import AffectedPods, Blocker, Loss, Plan, PoolChange, Sizing, noun_for
+from podplace.report.check import describe_unbuilt
 from podplace.report.matrix import render_page, table, wrapped
+from podplace.report.review import Annotation, Review, unbuilt_annotations
 from podplace.results import count_of, join_words, name_some
 
 _ITEMS_SHOWN: Final = 10
@@ -38,6 +40,26 @@ def plan_page(plan: Plan) -> str:
     )
 
 
+def plan_review(plan: Plan) -> Review:
+    def of_pods(code: str, groups: Sequence[AffectedPods], when: str = "") -> Iterator[Annotation]:
+        for pods in groups:
+            details = [f"{count_of(pods.count, 'pod')}{when}", *pods.reasons]
+            yield Annotation("error", code, str(pods), details, pods.location, pods.app)
+
+    annotations = [*unbuilt_annotations(plan.unbuilt), *of_pods("pending", plan.pending)]
+    annotations += of_pods("preempted", plan.preempted)
+    for value, loss in plan.losses.items():
+        groups = [*loss.pending, *loss.preempted, *loss.lost]
+        annotations += of_pods("not-survived", groups, f", without {_domains(plan, [value])}")
+    annotations += (
+        Annotation("error", b.code, f"{b.kind} {b.namespace}/{b.name}", [b.reason, b.advice])
+        for b in plan.blockers
+    )
+    answer = count_of(len(annotations), "fault") if annotations else "no fault"
+    facts = [*_answer(plan), *plan.notes]
+    return Review(plan.ok, answer, annotations, facts, plan.warnings, plan.unchecked)
+
+
 def _answer(plan: Plan) -> Iterator[str]:
     counts, failed = plan.counts, [value for value, ok in plan.survives.items() if not ok]
     faults = [f"{count_of(counts.pending, 'pod')} would be Pending"] if counts.pending else []
@@ -47,8 +69,15 @@ def _answer(plan: Plan) -> Iterator[str]:
     faults += [f"the loss of {_domains(plan, failed)} would not be survived"] if failed else []
     blocked = f"{count_of(len(plan.blockers), 'blocker')} would be in the way"
     answer = join_words(faults) if faults else "every pod would have a node"
+    answer = (
+        f"no more pods would lack a node than with {plan.base}"
+        if plan.base and not faults
+        else answer
+    )
     if plan.survive and not faults:
         answer += f", whichever {noun_for(plan.survive)} is lost"
+    if plan.unbuilt:
+        answer = f"{count_of(len(plan.unbuilt), 'app')} cannot be built; of the rest, {answer}"
     sizings = [plan.sizing] if plan.sizing else plan.shortfalls
     needs = f": {join_words(map(_need, sizings))}" if sizings else ""
     but = f", but {blocked}" if plan.blockers and not faults else ""
@@ -97,11 +126,13 @@ def _before_and_after(before: str, after: str) -> str:
 
 def _sections(plan: Plan) -> dict[str, list[Item]]:
     sections = {
+        "Not built": [Item(describe_unbuilt(each)) for each in plan.unbuilt],
         "Pending": list(map(_affected, plan.pending)),
         "Preempted": list(map(_affected, plan.preempted)),
         "Losses": _losses(plan),
         "Size": list(_sizing(plan.sizing)) if plan.sizing else [],
         "Blockers": _blockers(plan.blockers),
+        "Notes": list(map(Item, plan.notes)),
         "Warnings": list(map(Item, plan.warnings)),
         "Not checked": list(map(Item, plan.unchecked)),
     }
@@ -109,8 +140,9 @@ def _sections(plan: Plan) -> dict[str, list[Item]]:
 
 
 def _affected(pods: AffectedPods) -> Item:
+    at = [f"at {pods.location}, in app {pods.app}"] if pods.location else []
     already = ", Pending today too" if pods.was_pending else ""
-    return Item(f"{pods}: {count_of(pods.count, 'pod')}{already}", pods.reasons)
+    return Item(f"{pods}: {count_of(pods.count, 'pod')}{already}", [*pods.reasons, *at])
 
 
 def _losses(plan: Plan) -> list[Item]:

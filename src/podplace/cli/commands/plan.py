@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import click
+from msgspec.structs import replace
 
 from podplace.checks.manifests import Manifests
 from podplace.cli.console import (
@@ -14,6 +15,7 @@ from podplace.cli.console import (
     write_json,
     write_lines,
 )
+from podplace.cli.gitops import GitopsOptions, gitops_options
 from podplace.cli.options import (
     ClusterOptions,
     PolicyOptions,
@@ -25,7 +27,10 @@ from podplace.cli.options import (
 )
 from podplace.documents import Source
 from podplace.plans.plan import Question, make_plan
-from podplace.report.plan import plan_lines, plan_page
+from podplace.plans.results import Plan
+from podplace.report.markdown import markdown
+from podplace.report.plan import plan_lines, plan_page, plan_review
+from podplace.report.sarif import sarif
 from podplace.simulator.snapshot import Snapshot
 from podplace.sources.cluster.policies import PoliciesInForce, read_policies_in_force
 from podplace.sources.cluster.snapshot import read_snapshot
@@ -61,6 +66,7 @@ def _only_one(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> 
     help="A saved cluster: its nodes and pods, and maybe volumes, budgets and more. Repeatable.",
 )
 @click.option("--cluster", "is_live", is_flag=True, help="Read all of those from the cluster.")
+@gitops_options(base=True)
 @policy_options
 @click.option("--without", multiple=True, metavar="SELECTOR", help="Drain these nodes. Repeatable.")
 @click.option(
@@ -86,12 +92,18 @@ def _only_one(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> 
 )
 @cluster_options(all_namespaces=False)
 @kind_options
-@click.option("-o", "--output", type=click.Choice(["text", "json", "html"]), default="text")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Choice(["text", "json", "html", "markdown", "sarif"]),
+    default="text",
+)
 @click.option("-v", "--verbose", is_flag=True, help="List everything, however long.")
 def command(
     paths: tuple[str, ...],
     nodes: tuple[str, ...],
     is_live: bool,
+    gitops: GitopsOptions,
     policy: PolicyOptions,
     without: tuple[str, ...],
     add: list[tuple[str, int]],
@@ -113,11 +125,21 @@ def command(
       podplace plan --cluster --without pool=old --add pool=new:3
       podplace plan --nodes cluster.json --survive topology.kubernetes.io/zone
       helm template app ./chart | podplace plan - --cluster -n shop
+      podplace plan clusters/prod --gitops --cluster --base origin/main -o markdown
     """
     if bool(nodes) == is_live:
         raise click.UsageError("say where the nodes come from: either --nodes FILE or --cluster")
+    question = Question(None, without, add, survive, size)
+    if gitops.is_on:
+        from podplace.cli.repository import read_repository
+        from podplace.plans.repository import plan_repository
+
+        states = read_repository(paths, gitops, nodes, policy, cluster, kinds)
+        with progress_bar("simulating") as progress:
+            plan = plan_repository(*states, question, progress)
+        return _finish(plan, output, verbose)
     given = policy.load_if_given(cluster.namespace)
-    sources = read_inputs(paths) if paths else []
+    sources, gaps = gitops.read_files(paths) if paths else ([], [])
 
     async def read_cluster(client: "Client") -> tuple[Snapshot, PoliciesInForce, str | None]:
         with progress_bar("reading pods") as progress:
@@ -136,13 +158,19 @@ def command(
         sources = _piped(snapshot)
     manifests = Manifests(read_documents(sources), namespace, kinds) if sources else None
     with progress_bar("simulating") as progress:
-        plan = make_plan(
-            snapshot, in_force, Question(manifests, without, add, survive, size), progress
-        )
+        plan = make_plan(snapshot, in_force, question._replace(manifests=manifests), progress)
+    return _finish(replace(plan, unchecked=[*plan.unchecked, *gaps]), output, verbose)
+
+
+def _finish(plan: Plan, output: str, verbose: bool) -> None:
     if output == "json":
         write_json(plan)
     elif output == "html":
         write(plan_page(plan))
+    elif output == "markdown":
+        write(markdown(plan_review(plan)))
+    elif output == "sarif":
+        write_json(sarif(plan_review(plan), "."))
     else:
         write_lines(plan_lines(plan, terminal_width(), verbose))
     if not plan.ok:

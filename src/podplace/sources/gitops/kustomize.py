@@ -25,6 +25,7 @@ _NAME: Final = re.compile(r"^metadata:\n(?:(?: .*)?\n)*?  name: (.*)", re.MULTIL
 _NO_ANNOTATIONS: Final = re.compile(r"^  annotations:\n(?!    )", re.MULTILINE)
 _IN_MESSAGES: Final = re.compile(r"(?:[^\s'\"]*/)?(podplace-\d+)(?:/kustomization\.yaml)?")
 _WARNINGS: Final = re.compile(r"# Warning: .*?automatically\. (Error: )?")
+_BY_CHART: Final = "/charts"
 _MAX_PLUGIN_DEPTH: Final = 3
 
 
@@ -76,14 +77,18 @@ def _without_origin(text: str) -> tuple[str, str]:
         return text, ""
     rest = _NO_ANNOTATIONS.sub("", metadata[0].replace(note[0], "", 1))
     name = "".join(STAGED_NAME.findall(note[0])[-1:])
+    name += _BY_CHART * ("HelmChartInflationGenerator" in note[0])
     return text[: metadata.start()] + rest + text[metadata.end() :], name
 
 
 def _origin(stage: Stage, staged: str, built: CachedObject) -> Origin:
     if staged in stage.origins:
         return stage.origins[staged]
-    at = stage.folders.get(staged) or next(iter(stage.folders.values()))
+    at = stage.folders.get(staged.removesuffix(_BY_CHART)) or next(iter(stage.folders.values()))
     name = match[1].strip("'\"") if (match := _NAME.search(built.text)) else ""
+    if staged.endswith(_BY_CHART):
+        release = max(at.releases, key=lambda each: _likeness(each, name, built.text))
+        return Origin(release.position, at.overlays, release)
     # An overlay may have added a prefix to the generator's name, and kustomize a hash.
     fitting = [each for each in stage.generators if each[0] == built.kind and each[1] in name]
     if fitting:
@@ -91,9 +96,6 @@ def _origin(stage: Stage, staged: str, built: CachedObject) -> Origin:
         own = [each for each in fitting if each[1] == longest]
         data = {key: position for each in own for key, position in each[3].items()}
         return Origin(own[-1][2], at.overlays, is_generated=True, data=data)
-    if at.releases:
-        release = max(at.releases, key=lambda each: _likeness(each, name, built.text))
-        return Origin(release.position, at.overlays, release)
     return Origin(at.overlays[0].position, at.overlays, is_generated=True)
 
 
