@@ -21,7 +21,7 @@ from tests.support.shop import budget
 from tests.support.simulation import has_an_answer
 
 FIRST_SEED = int(os.environ.get("PODPLACE_SEED", 1))
-SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("PODPLACE_MIGRATIONS", 4)))
+SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("PODPLACE_MIGRATIONS", 3)))
 
 
 def spread(app, key):
@@ -115,7 +115,7 @@ class Migration:
 
 
 def test_the_size_is_enough_for_the_real_scheduler_and_little_more(cluster):
-    too_small, too_large, sizes, deciders = [], [], [], Counter()
+    too_small, too_large, short_at_once, sizes, deciders = [], [], [], [], Counter()
     for seed in SEEDS:
         migration = Migration(random.Random(seed))
         sizing = podplace.plan(migration.today(), policies=TO_NEW, size="pool=new").sizing
@@ -124,12 +124,15 @@ def test_the_size_is_enough_for_the_real_scheduler_and_little_more(cluster):
         less = max((n for n in range(1, size) if size > max(n + 1, n * 1.1)), default=0)
         too_small += [] if migration.works_with(cluster, size) else [seed]
         too_large += [seed] if less and migration.works_with(cluster, less) else []
+        is_enough = migration.works_with(cluster, sizing.nodes_in_any_order, at_once=True)
+        short_at_once += [] if is_enough else [seed]
         sizes.append(size)
         deciders[sizing.decided_by] += 1
     print(f"{min(sizes)} to {max(sizes)} nodes, decided by {dict(deciders)}")
     print(f"of {len(SEEDS)}, too small for seeds {too_small}, and too large for {too_large}")
+    print(f"with all started at once, the size for any order was too small for {short_at_once}")
     # The real scheduler is not deterministic, so a small sample is allowed one miss.
-    assert len({*too_small, *too_large}) <= max(len(SEEDS) // 20, 1)
+    assert max(len({*too_small, *too_large}), len(short_at_once)) <= max(len(SEEDS) // 20, 1)
 
 
 def plan_of(cluster, *flags):

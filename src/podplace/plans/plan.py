@@ -92,10 +92,10 @@ class _Planning:
         ]
         agents = list(self._remaker.new_agents({(p.namespace, p.name) for p in daemons}))
         changes = [each.change for each in (*self._deploys, *agents)]
-        changes += map(self._remaker.moving, self._strays)
+        moves = list(map(self._remaker.moving, self._strays))
         without = [self._selecting(text)[0] for text in question.without]
         daemons += (each.replica for each in agents)
-        self._proposal = Proposal(cluster, self._remaker, changes, daemons, without, [])
+        self._proposal = Proposal(cluster, self._remaker, changes, moves, daemons, without, [])
         self._proposal.added = [m for text, n in question.add for m in self._added(text, n)]
         if in_force and in_force.are_given:
             rules = self._evaluation.rules_in_use() if self._evaluation else []

@@ -20,8 +20,8 @@ from podplace.simulator.growth import add_node
 from podplace.simulator.nodes import NodeSet
 from podplace.simulator.rollouts import Change, Rollout, Simulation, already_pending
 
-# When manifests are applied together, the pods of about this many are being made at one time.
-_OVERLAP: Final = 4
+# The real scheduler breaks ties at random. Turns that overlap a little vary the result as much.
+_OVERLAP: Final = 1.5
 
 
 class Variation(NamedTuple):
@@ -29,8 +29,8 @@ class Variation(NamedTuple):
 
     The `removed` nodes are deleted and `added` ones take the place of the plan's own, no pool adds
     a node that matches `barred`, and only the pods that are `wanted` are scheduled. With a `seed`,
-    the pods come in another order: the workloads that are deployed or moved overlap with their
-    neighbours, or with `any_order` all at once, and evicted pods come anyhow.
+    the pods come in a shuffled order. The workloads that a policy moves still take turns, as they
+    do in `audit --fix`, unless it is `any_order`.
     """
 
     added: Sequence[NodeModel]
@@ -51,18 +51,20 @@ class Run(NamedTuple):
 
 
 class Proposal:
-    """`changes` are those of the manifests and the policy, and `daemons` their DaemonSets' pods."""
+    """`deploys` are the manifests' changes and `moves` the policy's. Both may bring `daemons`."""
 
     def __init__(
         self,
         cluster: Cluster,
         remaker: PodRemaker,
-        changes: Sequence[Change],
+        deploys: Sequence[Change],
+        moves: Sequence[Change],
         daemons: Sequence[Pod],
         without: Sequence[Term],
         added: Sequence[NodeModel],
     ) -> None:
-        self.cluster, self.remaker, self.changes = cluster, remaker, changes
+        self.changes = changes = [*deploys, *moves]
+        self.cluster, self.remaker, self._moves = cluster, remaker, len(moves)
         self.added, self.drained = added, 0
         self._daemons, self._without = daemons, without
         self._ahead = already_pending(cluster, changes)
@@ -78,7 +80,8 @@ class Proposal:
             self.prepare(variation)
             evicted = cluster.drain(self.drained) + cluster.remove_nodes(variation.removed)
             changes = [*self._ahead, *(self._after_the_drain(each) for each in self.changes)]
-            yield self._run(changes, evicted, variation, self._taken)
+            turns = range(len(changes) - self._moves, len(changes))
+            yield self._run(changes, evicted, variation, self._taken, turns)
 
     def prepare(self, variation: Variation) -> None:
         """All that comes before any pod moves. Call it in a fork."""
@@ -96,18 +99,22 @@ class Proposal:
         with cluster.fork():
             cluster.put(cluster.barred, term, None)
             evicted = cluster.drain(cluster.nodes.domains(key)[value])
-            yield self._run([], evicted, variation or Variation(()), set())
+            yield self._run([], evicted, variation or Variation(()), set(), range(0))
 
     def values_of(self, key: str) -> list[str]:
         domains = self.cluster.nodes.domains(key)
         return sorted(value for value, nodes in domains.items() if nodes & self.cluster.present)
 
     def _run(
-        self, changes: list[Change], evicted: list[Pod], variation: Variation, taken: set[Pod]
+        self,
+        changes: list[Change],
+        evicted: list[Pod],
+        variation: Variation,
+        taken: set[Pod],
+        turns: range,
     ) -> Run:
         others = [p for p in evicted if not (p in taken or p.is_daemon or p.is_mirror)]
         lost = [pod for pod in others if not pod.owner and not pod.is_terminating]
-        in_turn = len(changes)
         changes += self.remaker.remaking(p for p in others if p.owner and not p.is_terminating)
         changes.append(Change(surplus=[pod for pod in evicted if _is_gone_for_good(pod)]))
         if wanted := variation.wanted:
@@ -116,7 +123,9 @@ class Proposal:
                 for each in changes
             ]
         if variation.seed:
-            changes = _reordered(changes, 0 if variation.any_order else in_turn, variation.seed)
+            changes = _reordered(
+                changes, range(0) if variation.any_order else turns, variation.seed
+            )
         simulation = Simulation(self.cluster)
         rollouts = simulation.run(changes)
         return Run(simulation, rollouts + self._of_victims(simulation, changes), evicted, lost)
@@ -206,11 +215,11 @@ def _only_leaving(change: Change) -> Change:
     return Change(surplus=[*change.old, *change.surplus])
 
 
-def _reordered(changes: list[Change], in_turn: int, seed: int) -> list[Change]:
-    """The first `in_turn` keep roughly to their order, and the rest follow, pod by pod."""
+def _reordered(changes: list[Change], turns: range, seed: int) -> list[Change]:
+    """Pod by pod. Those at the positions of `turns` stay in order, between the others."""
     rng = random.Random(seed)
     timed = [
-        (min(position, in_turn) + rng.uniform(0, _OVERLAP), piece)
+        (min(max(position, turns.start - 1), turns.stop) + rng.uniform(0, _OVERLAP), piece)
         for position, change in enumerate(changes)
         for piece in _pod_by_pod(change)
     ]

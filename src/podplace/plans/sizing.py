@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
+from functools import cache
 from itertools import islice
 from typing import Final, NamedTuple
 
@@ -78,6 +79,7 @@ class Sizer:
         for each in hopeless:
             allowed[each.workload] = max(allowed[each.workload], each.pods)
 
+        @cache
         def shortage(size: int, seed: int = 0, any_order: bool = False) -> _Shortage | None:
             with closing(self._shortages(size, seed, any_order)) as found:
                 return next((each for each in found if each.pods > allowed[each.workload]), None)
@@ -90,15 +92,17 @@ class Sizer:
                     return
                 yield first
 
-        if hopeless:  # The totals had those pods in them.
-            short = min(short, at_least - 1)
-        while enough - short > 1:
+        if hopeless and short < start:  # The totals had those pods in them, so fewer may do.
+            step = _step_for(start)
+            while (short := max(enough - step, at_least - 1)) >= at_least and not shortage(short):
+                enough, step = short, step * 2
+        while enough - short > _step_for(start):
             middle = (short + enough) // 2
             short, enough = (middle, enough) if shortage(middle) else (short, middle)
-        deciding = shortage(enough - 1) if enough else None
+        deciding = shortage(short) if short >= 0 else None
         orders = min(_MOST_ORDERS, _BINDINGS_FOR_ORDERS // (self._bindings + 1))
         for unlucky in in_other_orders(enough, any_order=False):
-            deciding, enough = unlucky, enough + 1
+            deciding, short, enough = unlucky, enough, enough + 1
         cautious = enough + len(list(in_other_orders(enough, any_order=True)))
         return Sizing(
             pool=name,
@@ -107,9 +111,7 @@ class Sizer:
             nodes_for_the_rest=enough,
             nodes_in_any_order=cautious if orders else None,
             decided_by=deciding and deciding.cause,
-            reason=_describe(deciding, enough - 1)
-            if deciding
-            else "no pod needs more of its nodes",
+            reason=_describe(deciding, short) if deciding else "no pod needs more of its nodes",
             lower_bound=lower_bound,
             bound_by=bound_by,
             hopeless=list({each.workload: _as_affected(each) for each in hopeless}.values()),
@@ -117,7 +119,7 @@ class Sizer:
 
     def _first_that_does(self, start: int) -> tuple[int, int, list[_Shortage]]:
         """A size that is too small, one that is enough, and what even that leaves short."""
-        short, size, step = start - 1, start, max(start // 50, 1)
+        short, size, step = start - 1, start, _step_for(start)
         while True:
             left = []
             with closing(self._shortages(size)) as found:
@@ -254,6 +256,11 @@ class Sizer:
             if total - worst >= demand:
                 return count
         return 0
+
+
+def _step_for(size: int) -> int:
+    """A large pool is sized to within 2%, since each try simulates thousands of pods."""
+    return max(size // 50, 1)
 
 
 def _placement(spec: PodSpec) -> object:

@@ -169,7 +169,7 @@ def _sizing(sizing: Sizing) -> Iterator[Item]:
     details = [
         f"{sizing.decided_by} decides: {sizing.reason}" if sizing.decided_by else sizing.reason
     ]
-    if sizing.bound_by and sizing.lower_bound:
+    if sizing.bound_by and sizing.lower_bound and not sizing.hopeless:  # It counts those pods too.
         bound = count_of(sizing.lower_bound, "node")
         details.append(f"by the total of {sizing.bound_by} alone, it needs at least {bound}")
     if sizing.nodes_in_any_order is None:
