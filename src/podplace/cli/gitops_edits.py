@@ -36,7 +36,7 @@ def edit_repository(
     # Nothing is downloaded for an entry point that was not asked for.
     apart = replace(gitops, offline=True, exclude=())
     entries = [builder.path_in_repository(each) or "" for each in paths]
-    sharing = Sharing(build, entries, lambda path: apart.builder([str(path)]))
+    sharing = Sharing(build, entries, lambda given: apart.builder(list(map(str, given))))
     placer = RepositoryPlacer(builder, build, sharing, policies, namespace, kinds)
     placing = placer.placing
     if placing.is_refused():

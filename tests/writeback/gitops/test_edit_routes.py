@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from podplace.sources.gitops import Builder
 from tests.support.argo_repository import application, deployment
 from tests.support.edited_repo import release
 from tests.support.gitops import URL, built, write_files
@@ -126,6 +127,33 @@ def test_what_another_argo_cd_root_shares_is_named(new_repo):
 
     repo.place("roots", "--strict")  # Both want the same of it.
     assert changed(repo, before) == {"plain/web.yaml", "podplace.lock"}
+
+
+@pytest.mark.parametrize("state", ["excluded", "not built"])
+def test_a_file_of_an_app_that_is_not_examined_is_left_alone(new_repo, state):
+    other = argo("other", "path: plain\n" + "plugin: {}\n" * (state == "not built"))
+    repo = new_repo(
+        f"== apps.yaml\n{argo('own', 'path: plain')}\n---\n{other}"
+        f"== plain/web.yaml\n{deployment('web')}"
+    )
+    before = repo.files()
+    told = repo.render("apps.yaml", "-i", *["--exclude=other"] * (state == "excluded")).stderr
+    assert f"shared with Application argocd/other, which is {state}" in told
+    assert repo.files() == before
+
+
+def test_a_file_that_is_saved_during_the_run_is_not_overwritten(new_repo, monkeypatch):
+    repo = new_repo(f"== app/web.yaml\n{deployment('web')}")
+    build = Builder.build
+
+    def build_and_save(*arguments, **options):
+        built = build(*arguments, **options)
+        repo.write(f"== app/web.yaml\n{deployment('saved')}")
+        return built
+
+    monkeypatch.setattr(Builder, "build", build_and_save)
+    assert "has changed since it was read" in repo.render("app", "--in-place").stderr
+    assert repo.files() == {"app/web.yaml": deployment("saved")}
 
 
 def test_a_file_that_an_unbuilt_entry_point_names_is_shared(new_repo):

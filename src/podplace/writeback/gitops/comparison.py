@@ -33,7 +33,7 @@ class Comparison:
         self.reshaped = [app for app in old.apps if app not in self.apps]
         for one, other in self.apps.items():
             # A name may be random, or end in a hash of the content.
-            objects = _paired(one.objects, other.objects, _identity, _origin)
+            objects = _paired(one.objects, other.objects, _text, _identity, _origin)
             self.objects |= objects
             self.releases |= _paired(one.releases, other.releases, lambda each: each.name)
             is_whole = len(one.objects) == len(objects) == len(other.objects)
@@ -63,6 +63,11 @@ def _paired(old: Sequence[T], new: Sequence[T], *keys: Callable[[T], Hashable]) 
 
 def _lineage(app: App) -> Hashable:
     return tuple((str(each), each.cluster) for each in (app, *app.ancestors()))
+
+
+def _text(built: BuiltObject) -> Hashable:
+    """Most objects do not change, and need not be parsed."""
+    return built.source.content
 
 
 def _identity(built: BuiltObject) -> Hashable:

@@ -48,6 +48,8 @@ class History:
     """
 
     def __init__(self, build: Build, root: GitPath, sharing: Sharing) -> None:
+        # As they were when the edits were worked out, to tell whether they have changed since.
+        self._sources = {each.name: each for each in _sources_of(build)}
         self._root, path = root, GitPath(root.checkout, LOCK_FILE)
         if path.type not in (None, FileType.FILE):
             raise PodplaceError(f"{LOCK_FILE} must be a regular file, and not a link or a folder")
@@ -63,6 +65,9 @@ class History:
             else:
                 self._kept[file] = edits
 
+    def _read(self, file: str) -> Source:
+        return self._sources.get(file) or GitPath(self._root.checkout, file).read()
+
     def _undo(
         self, path: GitPath, edits: list[Written], holds: list[_Hold], sharing: Sharing
     ) -> None:
@@ -75,8 +80,8 @@ class History:
             else:
                 free.append(edit)
         self.warnings += (f"earlier placement in {file} stays, since {why}" for why in reasons)
-        source, altered = take_back(path.read(), free)
-        if source.content != path.read().content:
+        source, altered = take_back(self._read(file), free)
+        if source.content != self._read(file).content:
             self.undone[file] = source.content
         if altered:
             what = name_some([str(each) for each in altered])
@@ -110,7 +115,7 @@ class History:
         """Each file as it is and as it is to be, for those that differ. The record comes last."""
         lock, changes = dict(self._kept), []
         for file in sorted(files):
-            old = GitPath(self._root.checkout, file).read()
+            old = self._read(file)
             start = Source(file, self.undone.get(file, old.content))
             new = Source(file, files[file], old.path)
             if file in self.undone:
@@ -122,6 +127,13 @@ class History:
         return changes
 
 
+def _sources_of(build: Build) -> Iterator[Source]:
+    for app in build.apps:
+        layers = (layer.position for release in app.releases for layer in release.values)
+        positions = (each for built in app.objects for each in positions_of(built))
+        yield from (e.document.source for e in (*layers, *positions) if e and e.is_editable)
+
+
 def _laid_over(old: Source, new: Source) -> Source:
     """The old text with the new data, so that a comment on an earlier edit stays if that does."""
     pairs = enumerate(zip(parse(old), parse(new), strict=False))
@@ -130,9 +142,6 @@ def _laid_over(old: Source, new: Source) -> Source:
 
 def _holds(build: Build, root: GitPath) -> Iterator[_Hold]:
     followed = {(app.kind, app.namespace, app.name): app for app in build.apps}
-    for app in build.unbuilt:
-        around = {each.file for each in positions_of(app.definition)} if app.definition else set()
-        yield _Hold(files_of(app, root) - around, "", f"{app} is not built")
     for each in (built for app in build.apps for built in app.objects):
         kind = app_kind_of(each)
         found = followed.get((kind, each.namespace, each.name)) if kind else None

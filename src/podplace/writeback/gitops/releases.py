@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from podplace import __version__
 from podplace.documents import Document, Source, parse
 from podplace.edits import value_at
+from podplace.kinds.builtin import custom_group
 from podplace.policy.selection import Policies
 from podplace.results import FieldPath, Object, PodplaceError, join_words
 from podplace.sources.gitops import BuiltObject, ChartRelease
@@ -26,6 +27,7 @@ from podplace.writeback.values.helm import Helm, Release
 from podplace.writeback.values.renders import Rendering, other_changes
 from podplace.writeback.values.solver import Solver
 
+CRD: Final = "CustomResourceDefinition"
 NAME: Final = ("metadata", "name")
 
 
@@ -61,7 +63,11 @@ class _CachedHelm(Helm):
     release's namespaces and kinds."""
 
     def __init__(
-        self, release: ChartRelease, scratch: Path, tools: Tools, surroundings: Sequence[Document]
+        self,
+        release: ChartRelease,
+        scratch: Path,
+        tools: Tools,
+        surroundings: Sequence[Document] | None,
     ) -> None:
         values = json.dumps(merged_values(release))
         (scratch / "own.json").write_text(values)
@@ -83,7 +89,13 @@ class _CachedHelm(Helm):
 
         key = digest(self._key, self._key_of_values, purpose, json.dumps(values), is_probe)
         ((_, text),) = self._cache.pieces(key, run)
-        return [*parse(Source.from_text("<helm template>", text)), *self._surroundings]
+        own = parse(Source.from_text("<helm template>", text))
+        if self._surroundings is None:
+            return own
+        # CRDs are long, so only those that the release's objects need are kept.
+        kinds = {f"{e.kind}".encode() for e in own if custom_group(e.api_version, e.kind or "")}
+        needed = (e for e in self._surroundings if e.kind != CRD or any(map(e.has, kinds)))
+        return [*(each for each in own if each.kind != CRD), *needed]
 
 
 class Releases:
@@ -93,7 +105,9 @@ class Releases:
         self._random: dict[ChartRelease, _RandomFields] = {}
 
     @contextmanager
-    def _helm(self, release: ChartRelease, surroundings: Sequence[Document]) -> Iterator[Helm]:
+    def _helm(
+        self, release: ChartRelease, surroundings: Sequence[Document] | None
+    ) -> Iterator[Helm]:
         with tempfile.TemporaryDirectory() as scratch:
             yield _CachedHelm(release, Path(scratch), self._tools, surroundings)
 
@@ -135,7 +149,7 @@ class Releases:
 
     def _random_fields(self, release: ChartRelease) -> _RandomFields:
         try:
-            with self._helm(release, ()) as helm:
+            with self._helm(release, None) as helm:
                 first = Rendering(helm.render("once", {}), release.namespace, self._kinds)
                 again = Rendering(helm.render("twice", {}), release.namespace, self._kinds, first)
         except PodplaceError:

@@ -121,7 +121,9 @@ def values_routes(
 
     None is weaker than a layer that is encrypted or not in git, which may set the same keys.
     """
-    layers = [each for each in reversed(release.values) if not each.flag]
+    # Flux packages a chart's files again only when its version changes, unless it is told to.
+    is_packaged = app.kind is AppKind.HELM_RELEASE
+    layers = [e for e in reversed(release.values) if not e.flag and e.field != "valuesFiles"]
     readable = next((n for n, each in enumerate(layers) if each.is_encrypted), len(layers))
     listed = value_at(app.definition.data, ("spec", "valuesFrom")) if app.definition else None
     if len(listed or ()) > sum(each.field == "valuesFrom" for each in release.values):
@@ -137,7 +139,7 @@ def values_routes(
     if app.kind is AppKind.HELMFILE_RELEASE and isinstance(own.value, dict):
         listed = own.value.get("values") or []
         yield Route(own.at("values"), listed, [*listed, values])
-    if defaults and readable == len(layers):
+    if defaults and readable == len(layers) and not is_packaged:
         yield Route(defaults, defaults.value or {}, merged(defaults.value or {}, values))
 
 

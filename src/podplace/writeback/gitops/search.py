@@ -128,8 +128,10 @@ class _Review:
             return None
         for old, rebuilt in self._pairs.changed(app):
             placing = self._allowances.placing.get(old, ())
-            for edit in self._unexpected(old, old.data, rebuilt):
-                if old.origin.release is not release or is_placement(edit, placing):
+            for edit in (
+                differences(old.data, rebuilt.data) if old.origin.release is release else ()
+            ):
+                if is_placement(edit, placing) or self._releases.is_random(old, edit.path):
                     continue
                 is_checksum = "annotations" in edit.path and _CHECKSUM.fullmatch(str(edit.value))
                 if not (is_checksum and release in self._allowances.no_other_way):

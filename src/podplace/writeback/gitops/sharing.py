@@ -65,6 +65,12 @@ def files_of(app: App, root: GitPath) -> set[str]:
     return files
 
 
+def inputs_of(app: App, root: GitPath) -> set[str]:
+    """Its files, less those that define it, where other apps may be defined too."""
+    defining = positions_of(app.definition) if app.definition else [app.position]
+    return files_of(app, root) - {each.file for each in defining}
+
+
 def _reachable(pending: list[GitPath]) -> set[str]:
     seen: set[GitPath] = set()
     while pending:
@@ -115,6 +121,9 @@ def yaml_files(root: GitPath) -> Iterator[GitPath]:
                     yield path
 
 
+BuilderOf = Callable[[Sequence[Path]], Builder]
+
+
 class OtherEntryPoint(NamedTuple):
     """One that `includes` ours whole cannot but change with it."""
 
@@ -127,22 +136,34 @@ class OtherEntryPoint(NamedTuple):
 class Sharing:
     """Finds the repository's other entry points by building whatever looks like one.
 
-    `entries` are the paths of this entry point, from the root.
+    `entries` are the paths of this entry point, from the root. The builders that `builder_of` makes
+    exclude nothing. `own` has the files of this entry point.
     """
 
-    def __init__(
-        self, build: Build, entries: Sequence[str], builder_of: Callable[[Path], Builder]
-    ) -> None:
+    def __init__(self, build: Build, entries: Sequence[str], builder_of: BuilderOf) -> None:
         root = self._root = WorkTree(build.root).root
         self._folder = build.root
         self.own = set[str]().union(*(files_of(app, root) for app in build.apps))
         self._top = self.own & _top_files(list(_resolved(root, entries)))
         self.others: list[OtherEntryPoint] = []
         self._shared = dict(_shared_by_environments(build, root))
+        for app in build.unbuilt:
+            self._shared |= dict.fromkeys(inputs_of(app, root), f"{app}, which is not built")
+        if build.excluded:
+            self._add_excluded(build, builder_of([self._folder / each for each in entries]))
         known = set(self.own)
         for file in sorted(filter(_may_be_entry, yaml_files(root)), key=_likeliest_first):
-            if file.path not in known:
+            # What a kustomization takes in can be read off it, and most take in nothing of ours.
+            is_apart = file.name in KUSTOMIZATION_NAMES and not self.own & _reachable([file])
+            if file.path not in known and not is_apart:
                 known |= self._add_other(self._entry_at(file), builder_of)
+
+    def _add_excluded(self, build: Build, builder: Builder) -> None:
+        included = {str(app) for app in build.apps}
+        with suppress(PodplaceError):  # It may be excluded for going past a limit.
+            for app in (each for each in builder.build().apps if str(each) not in included):
+                why = f"{app}, which is excluded"
+                self._shared |= dict.fromkeys(inputs_of(app, self._root), why)
 
     def _entry_at(self, file: GitPath) -> GitPath:
         """Flux's objects need the sources beside them, so the folder is built if it is not ours."""
@@ -151,9 +172,9 @@ class Sharing:
         is_flux = b"toolkit.fluxcd.io" in file.read().content
         return file.parent if file.name in KUSTOMIZATION_NAMES or (is_flux and is_apart) else file
 
-    def _add_other(self, entry: GitPath, builder_of: Callable[[Path], Builder]) -> set[str]:
+    def _add_other(self, entry: GitPath, builder_of: BuilderOf) -> set[str]:
         try:
-            builder = builder_of(self._folder / entry.path)
+            builder = builder_of([self._folder / entry.path])
             build = builder.build()
         except PodplaceError:
             files = foreign = _reachable([entry])
