@@ -86,7 +86,8 @@ def test_the_public_interface_only_grows():
 
 @pytest.mark.parametrize("folder", sorted(ROOT.glob("tests/stored/*")), ids=lambda path: path.name)
 def test_stored_files_mean_what_they_did(folder):
-    stored = ("-p", folder / "policies.yaml", "--adapters", folder / "adapters.yaml")
+    stored = ["-p", folder / "policies.yaml"]
+    stored += (f"--adapters={path}" for path in folder.glob("adapters.yaml"))
     placed = programs.podplace("render", *stored, folder / "manifests.yaml").stdout
     expected = (folder / "placed.yaml").read_text()
     assert list(yaml.safe_load_all(placed)) == list(yaml.safe_load_all(expected))

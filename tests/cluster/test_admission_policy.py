@@ -90,6 +90,36 @@ def test_each_way_round_the_fence_fails(cluster):
     fence.try_every_way_round(api, namespace)
 
 
+def test_a_pool_per_namespace_is_what_render_gives(cluster):
+    cases, uncovered = list(same_placement.per_namespace_cases(cluster)), cluster.new_namespace()
+    for case in cases:
+        for each in (each for each in case.policies if each["spec"].get("mode") == "Warn"):
+            del each["spec"]["mode"]
+        exported.create(cluster.api, *case.policies, name=case.namespace)
+    exported.wait_until_in_force(cluster)
+    counts = [same_placement.assert_same_as_render(cluster.api, c, uncovered) for c in cases]
+    assert all(map(sum, zip(*counts, strict=True)))
+
+
+def test_the_fence_follows_a_namespaces_label(cluster):
+    others = policy("others", match={"namespaces": ["test-*"]})
+    others["spec"]["poolPerNamespace"] = fence.PER_TEAM["spec"]["poolPerNamespace"]
+    exported.apply(cluster, fence.PER_TEAM, others)
+    api, namespace = fence.new_tenant(cluster)
+    fence.try_a_pool_for_each_team(cluster, api, namespace)
+    assert "nodeSelector" not in cluster.api.create(pod(), cluster.new_namespace())["spec"]
+    assert "label team, which is missing" in cluster.api.warnings[0]
+
+    cluster.kubectl("delete", "mutatingadmissionpolicybinding", "podplace")
+    exported.wait_until_in_force(cluster)
+    with pytest.raises(ApiError, match="label team, which is missing"):
+        api.create(pod(), namespace, dryRun="All")
+    labelled = cluster.new_namespace("tenant", labels={"team": "a"})
+    cluster.api.create(pod(nodeSelector={"dedicated": "a"}), labelled, dryRun="All")
+    with pytest.raises(ApiError, match="policy fence requires dedicated=a"):
+        cluster.api.create(pod(nodeSelector={"dedicated": "b"}), labelled, dryRun="All")
+
+
 def test_the_fence_holds_without_the_mutations(cluster):
     exported.apply(cluster, fence.FENCE)
     cluster.kubectl("delete", "mutatingadmissionpolicybinding", "podplace")

@@ -93,6 +93,19 @@ def test_no_way_leads_round_the_fence(installed, cluster):
     fence.try_every_way_round(tenant, namespace)
 
 
+def test_a_pool_per_namespace_is_what_render_gives(installed, cluster):
+    cases, uncovered = list(same_placement.per_namespace_cases(cluster)), cluster.new_namespace()
+    installed.only(*(each for case in cases for each in case.policies))
+    counts = [same_placement.assert_same_as_render(cluster.api, c, uncovered) for c in cases]
+    assert all(map(sum, zip(*counts, strict=True)))
+
+
+def test_the_fence_follows_a_namespaces_label(installed, cluster):
+    tenant, namespace = fence.new_tenant(cluster)
+    installed.only(fence.PER_TEAM)
+    fence.try_a_pool_for_each_team(cluster, tenant, namespace)
+
+
 def test_with_the_webhook_down_only_new_pods_behind_the_fence_are_blocked(installed, cluster):
     installed.only(fence.FENCE, policy("others", **POOL))
     api, fenced, other = cluster.api, cluster.new_namespace("tenant"), cluster.new_namespace()

@@ -3,7 +3,15 @@
 import pytest
 
 from tests.support.api import ApiError, eventually
-from tests.support.objects import expression, pod, pod_spec_of, policy, required, workload
+from tests.support.objects import (
+    expression,
+    pod,
+    pod_spec_of,
+    policy,
+    required,
+    workload,
+)
+from tests.support.objects import namespace as namespace_object
 
 FENCE = policy(
     "fence",
@@ -13,6 +21,11 @@ FENCE = policy(
     allowedTolerations=[{"key": "spot", "operator": "Exists"}],
 )
 PLUGINS = "--enable-admission-plugins=ExtendedResourceToleration,PodTolerationRestriction"
+PER_TEAM = policy(
+    "fence",
+    **{field: value for field, value in FENCE["spec"].items() if field != "pool"},
+    poolPerNamespace={"key": "dedicated", "fromLabel": "team"},
+)
 FORBIDDEN = {"key": "dedicated", "value": "platform"}
 
 
@@ -143,3 +156,45 @@ def holds_gated_pods_that_are_older(api, namespace, put_in_force):
         release(tolerant, nodeSelector=inside)
     release(plain, nodeSelector=inside)
     release(gated("newer"))
+
+
+def relabel(cluster, namespace, team):
+    """Returns once admission goes by the new label, with what it says to a pod."""
+    cluster.api.patch(namespace_object(namespace), {"metadata": {"labels": {"team": team}}})
+
+    def answer():
+        try:
+            spec = cluster.api.create(pod(), namespace, dryRun="All")["spec"]
+        except ApiError as error:
+            return not team and "label team, which is missing" in error.message
+        return spec.get("nodeSelector") == {"dedicated": team}
+
+    eventually(answer, f"the label team={team} to count", timeout=30)
+
+
+def try_a_pool_for_each_team(cluster, api, namespace):
+    """With `PER_TEAM` in force."""
+    for obj in (pod(), pod(labels={"podplace.dev/skip": "true"}), workload("DaemonSet")):
+        with pytest.raises(ApiError, match="policy fence takes the pool from"):
+            api.create(obj, namespace, dryRun="All")
+    relabel(cluster, namespace, "tenants")
+    try_every_way_round(api, namespace)
+
+    relabel(cluster, namespace, "edge")
+    for old in (
+        {"nodeSelector": {"dedicated": "tenants"}},
+        {"tolerations": [FORBIDDEN | {"value": "tenants"}]},
+    ):
+        with pytest.raises(ApiError, match="policy fence"):
+            api.create(pod(**old), namespace, dryRun="All")
+    assert api.create(pod("new"), namespace)["spec"]["nodeSelector"] == {"dedicated": "edge"}
+    cluster.kubectl("-n", namespace, "rollout", "restart", "daemonset/app")
+    agent = pod_spec_of(api.get(workload("DaemonSet", namespace=namespace)))
+    assert agent["nodeSelector"] == {"dedicated": "edge"}
+    assert [each["value"] for each in agent["tolerations"]] == ["edge"]
+
+    relabel(cluster, namespace, None)
+    running = api.get(pod("running", namespace=namespace))
+    assert running["spec"]["nodeSelector"] == {"dedicated": "tenants"}
+    spot = {"key": "spot", "value": "b"}
+    api.patch(running, {"spec": {"tolerations": [*running["spec"]["tolerations"], spot]}})

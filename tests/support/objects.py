@@ -38,6 +38,10 @@ def taint(text):
     return {"key": key, "effect": effect, **({"value": value} if value else {})}
 
 
+def namespace(name, **labels):
+    return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name, "labels": labels}}
+
+
 def expression(key, operator, *values):
     return {"key": key, "operator": operator, **({"values": list(values)} if values else {})}
 

@@ -28,6 +28,7 @@ class Case(NamedTuple):
     namespace: str
     policies: list
     workloads: list
+    namespace_labels: dict | None = None
 
 
 def generated_cases(cluster, count=CASES, workloads_each=4):
@@ -41,6 +42,25 @@ def generated_cases(cluster, count=CASES, workloads_each=4):
             policy["spec"].setdefault("match", {})["namespaces"] = [namespace]
         workloads = [generate.workload(rng, namespace=namespace) for _ in range(workloads_each)]
         yield Case(namespace, policies, workloads)
+
+
+def per_namespace_cases(cluster, count=CASES // 3):
+    """As `generated_cases`, with a pool by the namespace's name or by a label that it may lack."""
+    rng = random.Random(SEED)
+    for number, case in enumerate(generated_cases(cluster, count)):
+        labels = {"team": rng.choice(generate.VALUES)} if number % 3 else {}
+        cluster.api.patch(objects.namespace(case.namespace), {"metadata": {"labels": labels}})
+        first = case.policies[0]
+
+        def with_pool(first=first, number=number):
+            by_label = {"fromLabel": "team"} if number % 4 else {}
+            pool = {"poolPerNamespace": {"key": rng.choice(generate.KEYS), **by_label}}
+            own = {k: v for k, v in first["spec"].items() if rng.random() < 0.8 or k == "match"}
+            return first | {"spec": own | pool}
+
+        policy = generate.valid(with_pool)
+        assert "poolPerNamespace" in policy["spec"]
+        yield case._replace(policies=[policy, *case.policies[1:]], namespace_labels=labels)
 
 
 def corpus_case(cluster, workloads):
@@ -127,7 +147,8 @@ def assert_same_as_render(api, case, uncovered_namespace):
     policies = load_policies(*case.policies)
     changed = refused = 0
     for obj in case.workloads:
-        rendered, admitted = place(obj, policies), _admit(api, obj, case.namespace)
+        rendered = place(obj, policies, namespace_labels=case.namespace_labels)
+        admitted = _admit(api, obj, case.namespace)
         shown = json.dumps({"workload": obj, "policies": case.policies, "admitted": admitted})
         assert (admitted is None) == rendered.denied, shown
         changed, refused = changed + rendered.changed, refused + rendered.denied

@@ -75,6 +75,22 @@ spec:
                 description: "key=value: select nodes with that label, and tolerate that taint with any effect."
                 type: string
                 nullable: true
+              poolPerNamespace:
+                description: As pool, with the namespace's name or one of its labels for the value.
+                type: object
+                nullable: true
+                required:
+                - key
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  key:
+                    description: The key of the pools' label and taint, such as dedicated.
+                    type: string
+                    nullable: true
+                  fromLabel:
+                    description: "The namespace's label that gives the value. Unset: its name does."
+                    type: string
+                    nullable: true
               avoidPools:
                 description: Keep off nodes with any of these key=value labels.
                 type: array
@@ -1135,6 +1151,22 @@ spec:
                       description: "key=value: select nodes with that label, and tolerate that taint with any effect."
                       type: string
                       nullable: true
+                    poolPerNamespace:
+                      description: As pool, with the namespace's name or one of its labels for the value.
+                      type: object
+                      nullable: true
+                      required:
+                      - key
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        key:
+                          description: The key of the pools' label and taint, such as dedicated.
+                          type: string
+                          nullable: true
+                        fromLabel:
+                          description: "The namespace's label that gives the value. Unset: its name does."
+                          type: string
+                          nullable: true
                     avoidPools:
                       description: Keep off nodes with any of these key=value labels.
                       type: array
@@ -2249,6 +2281,22 @@ spec:
                 description: "key=value: select nodes with that label, and tolerate that taint with any effect."
                 type: string
                 nullable: true
+              poolPerNamespace:
+                description: As pool, with the namespace's name or one of its labels for the value.
+                type: object
+                nullable: true
+                required:
+                - key
+                x-kubernetes-preserve-unknown-fields: true
+                properties:
+                  key:
+                    description: The key of the pools' label and taint, such as dedicated.
+                    type: string
+                    nullable: true
+                  fromLabel:
+                    description: "The namespace's label that gives the value. Unset: its name does."
+                    type: string
+                    nullable: true
               avoidPools:
                 description: Keep off nodes with any of these key=value labels.
                 type: array
@@ -3309,6 +3357,22 @@ spec:
                       description: "key=value: select nodes with that label, and tolerate that taint with any effect."
                       type: string
                       nullable: true
+                    poolPerNamespace:
+                      description: As pool, with the namespace's name or one of its labels for the value.
+                      type: object
+                      nullable: true
+                      required:
+                      - key
+                      x-kubernetes-preserve-unknown-fields: true
+                      properties:
+                        key:
+                          description: The key of the pools' label and taint, such as dedicated.
+                          type: string
+                          nullable: true
+                        fromLabel:
+                          description: "The namespace's label that gives the value. Unset: its name does."
+                          type: string
+                          nullable: true
                     avoidPools:
                       description: Keep off nodes with any of these key=value labels.
                       type: array

@@ -14,6 +14,7 @@ from podplace.kube.terms import Expression, describe_terms, read_term, term_matc
 from podplace.kube.tolerations import Taint, Toleration, read_tolerations
 from podplace.merge import Outcome, Status
 from podplace.merge.draft import Draft
+from podplace.merge.scope import NO_POOL
 from podplace.policy.placement import Item, Removal, Requirement, describe, field_of
 from podplace.results import Object
 
@@ -97,6 +98,8 @@ class Expectation:
 
 def _verdict_when_met(outcome: Outcome) -> PodVerdict:
     codes = {finding.code for finding in outcome.findings}
+    if NO_POOL in codes:
+        return PodVerdict.UNPLACED
     if "conflict-kept" in codes:
         return PodVerdict.CONFLICT
     return PodVerdict.EXEMPT if "pinned" in codes else PodVerdict.OK

@@ -81,7 +81,8 @@ class Evaluation:
             self._try_the_moves(workloads)
         rules = self.rules_in_use()
         if not self.namespace:  # A pool needs its agents before its first pod comes.
-            rules += (policy.rule for policy in self.in_force.policies)
+            labels = self.in_force.namespace_labels
+            rules += (r for policy in self.in_force.policies for r in policy.main_rules(labels))
         return Audit(
             sorted(workloads.values(), key=lambda workload: SEVERITY[workload.verdict]),
             self._uncovered,

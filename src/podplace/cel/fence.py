@@ -16,7 +16,7 @@ from podplace.merge.fence import ALWAYS_ALLOWED
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.policy import Policy
 
-BREACHES = ("otherOs", "nodeName", "unplaced", "forbiddenTolerations")
+BREACHES = ("otherOs", "noPool", "nodeName", "unplaced", "forbiddenTolerations")
 """The variables that each hold a list of messages, one for each breach of a fence."""
 
 # Whether the toleration `t` is that of an extended resource which the pod asks for.
@@ -69,6 +69,11 @@ def _breaches(bounds: Bounds) -> Iterator[Variable]:
         "otherOs",
         "A pod for another OS.",
         f"variables.byOs.otherOs.map(rule, rule.isFence, {other_os_message('rule')})",
+    )
+    yield Variable(
+        "noPool",
+        "A pod whose namespace names no pool.",
+        "variables.fences.map(rule, variables.isNew && has(rule.noPool), string(rule.noPool))",
     )
     yield Variable(
         "nodeName",

@@ -7,10 +7,12 @@ a term can be satisfied if no label is left without a value.
 
 from collections.abc import Iterator, Sequence
 
+from podplace.cel.policy_data import pool_value
 from podplace.cel.subject import selector_term
-from podplace.cel.syntax import Variable, choose, distinct, let, literal
+from podplace.cel.syntax import Code, Variable, choose, distinct, let, literal
 from podplace.kube.keys import OS_LABELS
 from podplace.merge.record import FIELD_MARK, key_of
+from podplace.policy.placement import OPEN_VALUE
 from podplace.policy.policy import Policy
 
 _LARGEST = 2**63 - 1
@@ -99,11 +101,13 @@ def logic_variables(policies: Sequence[Policy]) -> Iterator[Variable]:
     )
 
 
-def _named(policies: Sequence[Policy]) -> dict[str, list[str]]:
-    named: dict[str, set[str]] = {}
+def _named(policies: Sequence[Policy]) -> dict[str, list[str | Code]]:
+    named: dict[str, set[str | Code]] = {}
     for rule in (rule for policy in policies for rule in policy.rules):
         for nodes in (each.nodes for each in rule.placement.requirements):
             for expression in nodes.expressions:
                 for key in OS_LABELS if expression.key in OS_LABELS else [key_of(expression)]:
                     named.setdefault(key, set()).update(expression.values)
-    return {key: sorted(values) for key, values in sorted(named.items())}
+        if settings := rule.pool_per_namespace:
+            named[settings.key] = named[settings.key] - {OPEN_VALUE} | {pool_value(settings)}
+    return {key: sorted(values, key=literal) for key, values in sorted(named.items())}

@@ -91,7 +91,13 @@ def mutations(name: str) -> Iterator[str]:
 
 
 def _messages(action: str, ending: str) -> str:
-    return f'variables.conflicts.map(c, c.action == "{action}", c.message + "{ending}").join("; ")'
+    """A namespace that names no pool is refused behind a fence, and warned of elsewhere."""
+    is_meant = "rule.isFence" if action == "Deny" else "!rule.isFence"
+    return (
+        f'(variables.conflicts.map(c, c.action == "{action}", string(c.message) + "{ending}")\n'
+        f"+ variables.rules.map(rule, has(rule.noPool) && {is_meant}, string(rule.noPool)))"
+        '.join("; ")'
+    )
 
 
 def _mutation(comment: str, condition: str, patches: list[str]) -> str:

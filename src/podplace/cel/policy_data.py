@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from msgspec.structs import asdict
 
@@ -15,7 +16,8 @@ from podplace.merge.record import FIELD_MARK, key_of
 from podplace.merge.scope import is_on_os, required_os_of
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.matcher import Matcher
-from podplace.policy.placement import Item, Requirement
+from podplace.policy.model import PoolPerNamespace
+from podplace.policy.placement import OPEN_VALUE, Item, Requirement, is_per_namespace
 from podplace.policy.policy import Policy, Rule
 from podplace.results import Object
 
@@ -27,8 +29,8 @@ def policy_variables(policies: Sequence[Policy], system: SystemNamespaces) -> It
     for number, policy in enumerate(policies, start=1):
         names.append(f"policy{number}_{re.sub('[^a-zA-Z0-9]+', '_', policy.id)}"[:63])
         cases = [(f"!({_covers(policy, system)})", "[]")]
-        cases += [(_holds(matcher), f"[dyn({_rule(rule)})]") for matcher, rule in policy.overrides]
-        code = choose(*cases, otherwise=f"[dyn({_rule(policy.rule)})]")
+        cases += [(_holds(matcher), _in_a_list(rule)) for matcher, rule in policy.overrides]
+        code = choose(*cases, otherwise=_in_a_list(policy.rule))
         yield Variable(names[-1], "What this policy asks of the pod, if it covers it.", code)
     sums = (
         "\n+ ".join(f"variables.{name}" for name in names[start : start + _TERMS_IN_A_SUM])
@@ -40,6 +42,32 @@ def policy_variables(policies: Sequence[Policy], system: SystemNamespaces) -> It
 def toleration_data(toleration: Toleration) -> Object:
     fields = {name: as_text(value) for name, value in asdict(toleration).items()}
     return fields | {"id": "|".join(fields.values())}
+
+
+def pool_value(settings: PoolPerNamespace) -> Code:
+    """The value of the namespace's pool, which is empty if it has none."""
+    if not (label := settings.needed_label):
+        return Code("string(request.namespace)")
+    return Code(f'string(namespaceObject.metadata.?labels[?{literal(label)}].orValue(""))')
+
+
+def _in_a_list(rule: Rule) -> str:
+    whole, settings = f"[dyn({_rule(rule)})]", rule.pool_per_namespace
+    if not (settings and settings.needed_label):
+        return whole
+    unlabelled = f"[dyn({_rule(rule.in_namespace('', {}))})]"
+    return f"({choose((f'size({pool_value(settings).text}) == 0', unlabelled), otherwise=whole)})"
+
+
+def _filled_in(data: Any, value: Code) -> Any:
+    """With code in place of each text that has the open value of a pool in it."""
+    if isinstance(data, dict):
+        return {key: _filled_in(each, value) for key, each in data.items()}
+    if isinstance(data, list):
+        return [_filled_in(each, value) for each in data]
+    if isinstance(data, str) and OPEN_VALUE in data:
+        return Code(f" + {value.text} + ".join(map(literal, data.split(OPEN_VALUE))))
+    return data
 
 
 def _covers(policy: Policy, system: SystemNamespaces) -> str:
@@ -75,7 +103,14 @@ def _label_test(labels: str, expression: Expression) -> str:
 
 def _rule(rule: Rule) -> str:
     placement, allowed = rule.placement, rule.allowed_tolerations
-    tolerations = [Toleration.of(item.value) for item in placement.tolerations]
+
+    def data_of(part: Requirement | Item) -> Any:
+        data = _requirement(part) if isinstance(part, Requirement) else _toleration(part)
+        settings = rule.pool_per_namespace
+        return (
+            _filled_in(data, pool_value(settings)) if settings and is_per_namespace(part) else data
+        )
+
     data = {
         "policy": rule.policy,
         "isFence": rule.mode == "Enforce",
@@ -84,8 +119,8 @@ def _rule(rule: Rule) -> str:
     }
     lists = {
         "os": _term(required_os_of(rule)),
-        "requirements": [_requirement(each) for each in placement.requirements],
-        "tolerations": [toleration_data(each) | {"text": str(each)} for each in tolerations],
+        "requirements": list(map(data_of, placement.requirements)),
+        "tolerations": list(map(data_of, placement.tolerations)),
         "terms": [
             {"list": ".".join(map(str, item.path[1:])), "term": item.value}
             for item in placement.affinity_terms
@@ -100,12 +135,19 @@ def _rule(rule: Rule) -> str:
     }
     if lists["os"]:
         data["osText"] = describe_terms([required_os_of(rule)])
+    if rule.no_pool:
+        data["noPool"] = rule.no_pool
     limit = {} if allowed is None else {"allowedTolerations": list(map(toleration_data, allowed))}
     return literal(data | {name: items for name, items in lists.items() if items} | limit)
 
 
 def _term(term: Term) -> list[Object]:
     return [{"key": key_of(e), "operator": e.operator, "values": e.values} for e in term]
+
+
+def _toleration(item: Item) -> Object:
+    toleration = Toleration.of(item.value)
+    return toleration_data(toleration) | {"text": str(toleration)}
 
 
 def _requirement(requirement: Requirement) -> Object:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from enum import Enum, auto
-from typing import TypeAlias
+from typing import Final, TypeAlias
 
 from msgspec.structs import replace
 
@@ -15,6 +15,8 @@ from podplace.policy.context import Context, Sender
 from podplace.policy.placement import Placement, Requirement
 from podplace.policy.policy import Rule
 from podplace.results import Finding, Severity
+
+NO_POOL: Final = "no-pool"
 
 
 class Scope(Enum):
@@ -67,6 +69,9 @@ def scope_rules(
     node = workload.spec.get("nodeName") or (not is_fenced and own.pinned_node())
     scoped = []
     for rule in applying:
+        if rule.no_pool:
+            severity = Severity.DENIAL if rule.mode == "Enforce" else Severity.WARNING
+            findings.append(Finding(severity, NO_POOL, rule.no_pool, rule.policy))
         scope = Scope.EVERYTHING
         removes = rule.placement.removed_labels or rule.placement.removed_tolerations
         unremoved = "; `remove` does not apply" if removes else ""

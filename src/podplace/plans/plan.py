@@ -15,6 +15,7 @@ from podplace.checks.manifests import (
 )
 from podplace.kube.pod import Pod
 from podplace.kube.terms import Expression, Term
+from podplace.merge.scope import NO_POOL
 from podplace.plans.blockers import find_blockers
 from podplace.plans.nodes import NodeModel, across_zones, models_of, no_match, read_selector
 from podplace.plans.proposal import Proposal, Run
@@ -103,6 +104,18 @@ class _Planning:
                 r for each in (placed.workloads if placed else ()) for r in each.outcome.rules
             )
             self._warnings += policies.unused(rules)
+        self._warnings += self._without_a_pool(placed.workloads if placed else ())
+
+    def _without_a_pool(self, deployed: Sequence[Placed]) -> Iterator[str]:
+        """Under `poolPerNamespace` such pods stay where they are, which looks like success."""
+        outcomes = [(each.workload.namespace or "default", each.outcome) for each in deployed]
+        running = self._evaluation.pods.items() if self._evaluation else ()
+        outcomes += ((key[0], pods[0].expectation.outcome) for key, pods in running)
+        namespaces: dict[str, set[str]] = {}
+        for namespace, outcome in outcomes:
+            for finding in (each for each in outcome.findings if each.code == NO_POOL):
+                namespaces.setdefault(finding.message, set()).add(namespace)
+        return (f"in {name_some(sorted(own))}, {text}" for text, own in namespaces.items())
 
     def _read_deploys(self, workloads: Sequence[Placed]) -> list[Deploy]:
         rounds = in_rounds(workloads)

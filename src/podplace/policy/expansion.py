@@ -3,13 +3,24 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Final, TypeAlias
 
+from msgspec.structs import replace
+
 from podplace.kube.keys import OS_LABEL, PREFERRED_NODES_PATH, REQUIRED
 from podplace.kube.logic import conjoin, is_satisfiable
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.terms import Expression, Term, describe_terms, extend_term, read_labels
 from podplace.kube.tolerations import Toleration
 from podplace.policy.model import LabelChoices, PolicyFields, Remove
-from podplace.policy.placement import Item, Origin, Placement, Removal, Requirement
+from podplace.policy.placement import (
+    OPEN_VALUE,
+    PER_NAMESPACE,
+    Item,
+    Origin,
+    Placement,
+    Removal,
+    Requirement,
+    is_per_namespace,
+)
 from podplace.results import InputError, Object, Problem, join_words
 
 OriginOf: TypeAlias = Callable[[str], Origin]
@@ -29,6 +40,9 @@ def expand(settings: PolicyFields, origin_of: OriginOf, shared: SharedItems) -> 
         shared[origin] = tuple(Item(("tolerations",), t.to_object(), origin) for t in written)
     affinity = settings.affinity.to_object() if settings.affinity else {}
     needs = [(origin_of(field), nodes) for field, nodes in _node_needs(settings, affinity)]
+    if per_namespace := settings.pool_per_namespace:
+        _require_own_key(per_namespace.key, needs, origin_of(PER_NAMESPACE))
+        needs.append((origin_of(PER_NAMESPACE), _selecting(per_namespace.key, OPEN_VALUE)))
     _refuse_contradictions(needs)
     remove = settings.remove or Remove()
     spread_field = "topologySpreadConstraints"
@@ -50,6 +64,41 @@ def expand(settings: PolicyFields, origin_of: OriginOf, shared: SharedItems) -> 
     )
 
 
+def with_pool_value(placement: Placement, value: str | None) -> Placement:
+    """With that value for its `poolPerNamespace` or, for None, without that field."""
+    requirements = (
+        replace(each, nodes=_selecting(each.keys[0], value or ""))
+        if is_per_namespace(each)
+        else each
+        for each in placement.requirements
+        if value or not is_per_namespace(each)
+    )
+    tolerations = (
+        replace(each, value=each.value | {"value": value}) if is_per_namespace(each) else each
+        for each in placement.tolerations
+        if value or not is_per_namespace(each)
+    )
+    return replace(placement, requirements=tuple(requirements), tolerations=tuple(tolerations))
+
+
+def _require_own_key(key: str, needs: list[tuple[Origin, NodeRequirements]], own: Origin) -> None:
+    """Or the policy would contradict itself in some namespaces, and nobody would know before."""
+    for origin, nodes in needs:
+        if any(each.key == key for each in nodes.expressions):
+            field, is_inherited = origin.path[-1], len(own.path) < len(origin.path)
+            if is_inherited:
+                message = f"the {PER_NAMESPACE} that it inherits decides {key} too"
+                raise InputError(Problem(f"{message}: add `{PER_NAMESPACE}: null`", origin.path))
+            advice = (
+                f"add `{field}: null`" if len(origin.path) < len(own.path) else "keep one of them"
+            )
+            raise InputError(Problem(f"{field} decides {key} too: {advice}", own.path))
+
+
+def _selecting(key: str, value: str) -> NodeRequirements:
+    return NodeRequirements(read_labels({key: value}))
+
+
 def _split_pool(pool: str) -> tuple[str, str]:
     key, _, value = pool.partition("=")
     return key, value
@@ -64,7 +113,7 @@ def _any_value(choices: LabelChoices) -> Term:
 
 def _node_needs(settings: PolicyFields, affinity: Object) -> Iterator[tuple[str, NodeRequirements]]:
     if settings.pool:
-        yield "pool", NodeRequirements(read_labels(dict([_split_pool(settings.pool)])))
+        yield "pool", _selecting(*_split_pool(settings.pool))
     if settings.node_selector:
         yield "nodeSelector", NodeRequirements(read_labels(settings.node_selector))
     if "linux" in (settings.presets or ()):
@@ -132,6 +181,8 @@ def _implied_tolerations(settings: PolicyFields) -> Iterator[tuple[str, Object]]
     if settings.pool:
         key, value = _split_pool(settings.pool)
         yield "pool", Toleration(key, "Equal", value).to_object()
+    if per_namespace := settings.pool_per_namespace:
+        yield PER_NAMESPACE, Toleration(per_namespace.key, "Equal", OPEN_VALUE).to_object()
     for key in role_keys(settings.presets or ()):
         yield "presets", Toleration(key, "Exists").to_object()
 

@@ -4,7 +4,7 @@ import fnmatch
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Protocol
+from typing import Protocol, Self
 
 from podplace.kube.keys import NAMESPACE_NAME_LABEL
 from podplace.kube.schema import LabelSelector
@@ -50,6 +50,16 @@ class Subject(Protocol):
 class UnknownNamespaceError(PodplaceError):
     """The answer depends on a namespace, or on labels of one, that the input does not give."""
 
+    @classmethod
+    def of_name(cls) -> Self:
+        return cls("its namespace is unknown: give one with -n NAMESPACE")
+
+    @classmethod
+    def of_labels(cls, namespace: str) -> Self:
+        return cls(
+            f"the labels of namespace {namespace} are unknown: add that Namespace to the input"
+        )
+
 
 def _term(selector: LabelSelector | None) -> Term:
     return read_label_selector(selector.to_object()) if selector else ()
@@ -93,7 +103,7 @@ class Matcher:
         if not self.namespaces and not self.namespace_selector:
             return None
         if namespace is None:
-            raise UnknownNamespaceError("its namespace is unknown: give one with -n NAMESPACE")
+            raise UnknownNamespaceError.of_name()
         if self.namespaces and namespace not in self.namespaces:
             return "namespaces"
         for expression in self.namespace_selector:
@@ -103,7 +113,5 @@ class Matcher:
             elif labels is not None and not expression.matches(labels):
                 return "namespaceSelector"
         if labels is None and self.other_namespace_labels:
-            raise UnknownNamespaceError(
-                f"the labels of namespace {namespace} are unknown: add that Namespace to the input"
-            )
+            raise UnknownNamespaceError.of_labels(namespace)
         return None

@@ -18,6 +18,7 @@ from podplace.kube.formats import (
     OptionalPool,
     Pool,
 )
+from podplace.kube.keys import NAMESPACE_NAME_LABEL, OS_LABELS
 from podplace.kube.schema import Affinity, Labels, LabelSelector, PolicyToleration, SpreadConstraint
 from podplace.results import FieldPath, Object, Problem
 
@@ -55,6 +56,24 @@ class Remove(Model, frozen=True):
     tolerations: Annotated[list[LabelKey], doc("Its tolerations of these taint keys.")] = []
 
 
+class PoolPerNamespace(Model, frozen=True):
+    """A pool for each namespace, or for all those that agree in a label."""
+
+    key: Annotated[LabelKey, doc("The key of the pools' label and taint, such as dedicated.")]
+    from_label: Annotated[
+        LabelKey | None, doc("The namespace's label that gives the value. Unset: its name does.")
+    ] = None
+
+    @property
+    def needed_label(self) -> str | None:
+        """None if the namespace's name is enough."""
+        return None if self.from_label == NAMESPACE_NAME_LABEL else self.from_label
+
+    def problems(self) -> Iterator[Problem]:
+        if self.key in OS_LABELS:
+            yield Problem("an operating system is no pool: use a label of your own", ("key",))
+
+
 class PolicyFields(Model, frozen=True):
     """What a policy sets and an override may replace."""
 
@@ -63,6 +82,10 @@ class PolicyFields(Model, frozen=True):
     pool: Annotated[
         OptionalPool | UnsetType | None,
         doc("key=value: select nodes with that label, and tolerate that taint with any effect."),
+    ] = UNSET
+    pool_per_namespace: Annotated[
+        PoolPerNamespace | UnsetType | None,
+        doc("As pool, with the namespace's name or one of its labels for the value."),
     ] = UNSET
     avoid_pools: Annotated[
         list[Pool] | UnsetType | None, doc("Keep off nodes with any of these key=value labels.")

@@ -1,5 +1,7 @@
 """A policy's placement once the shorthands are expanded, with the origin of each part."""
 
+from typing import Final
+
 from msgspec import Struct
 
 from podplace.kube.keys import PREFERRED
@@ -8,6 +10,10 @@ from podplace.kube.requirements import NodeRequirements
 from podplace.kube.terms import describe_terms, read_label_selector, read_term
 from podplace.kube.tolerations import Toleration
 from podplace.results import FieldPath, Object, format_path
+
+PER_NAMESPACE: Final = "poolPerNamespace"
+OPEN_VALUE: Final = "<namespace>"
+"""Stands for the value of a `poolPerNamespace` until the namespace is known. No label has it."""
 
 
 class Origin(Struct, frozen=True):
@@ -57,6 +63,11 @@ class Placement(Struct, frozen=True):
     spread: tuple[Item, ...] = ()
     removed_labels: tuple[Removal, ...] = ()
     removed_tolerations: tuple[Removal, ...] = ()
+
+
+def is_per_namespace(part: Requirement | Item) -> bool:
+    origin = part.origins[0] if isinstance(part, Requirement) else part.origin
+    return origin.path[-1] == PER_NAMESPACE
 
 
 def field_of(part: Requirement | Item | Removal) -> str:

@@ -1,16 +1,18 @@
 """A valid policy, ready to be matched and merged."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any, Final
 
 import msgspec
 from msgspec import Struct
 
 from podplace.decoding import RawText, decode
+from podplace.kube.formats import label_value_problem
 from podplace.kube.tolerations import Toleration
 from podplace.policy import model
-from podplace.policy.expansion import SharedItems, expand
-from podplace.policy.matcher import Matcher
+from podplace.policy.expansion import SharedItems, expand, with_pool_value
+from podplace.policy.matcher import Matcher, UnknownNamespaceError
 from podplace.policy.model import (
     DaemonSets,
     Mode,
@@ -19,6 +21,7 @@ from podplace.policy.model import (
     PolicyFields,
     PolicyResource,
     PolicySpec,
+    PoolPerNamespace,
 )
 from podplace.policy.placement import Origin, Placement
 from podplace.results import FieldPath, InputError, Location, Object, Problem
@@ -39,10 +42,42 @@ class Rule(Struct, frozen=True, eq=False):
     allowed_tolerations: tuple[Toleration, ...] | None
     tolerations_are_defaults: bool = False
     """Whether a workload's own `tolerationSeconds` stand, whatever `on_conflict` says."""
+    pool_per_namespace: PoolPerNamespace | None = None
+    """While it is set, the placement has `OPEN_VALUE` in it, and is not to be merged."""
+    no_pool: str = ""
+    """Why the workload's namespace has no pool under `poolPerNamespace`."""
+
+    def in_namespace(self, name: str | None, labels: Mapping[str, str] | None) -> "Rule":
+        """With that namespace's pool. Raises `UnknownNamespaceError`."""
+        if not self.pool_per_namespace:
+            return self
+        if name is None:
+            raise UnknownNamespaceError.of_name()
+        if not (label := self.pool_per_namespace.needed_label):
+            return _with_pool(self, name)
+        if labels is None:
+            raise UnknownNamespaceError.of_labels(name)
+        return _with_pool(self, labels.get(label, ""))
 
     @property
     def on_toleration_conflict(self) -> OnConflict:
         return "Keep" if self.tolerations_are_defaults else self.on_conflict
+
+
+@lru_cache(maxsize=8192)
+def _with_pool(rule: Rule, value: str) -> Rule:
+    """Namespaces of one pool get the same object, since much is remembered by rule."""
+    settings, no_pool = rule.pool_per_namespace, ""
+    if settings and (not value or label_value_problem(value)):
+        no_pool = (
+            f"policy {rule.policy} takes the pool from the namespace's label "
+            f"{settings.from_label}, which {'is invalid' if value else 'is missing'}: "
+            "label the namespace, or exclude it"
+        )
+    placement = with_pool_value(rule.placement, None if no_pool else value)
+    return msgspec.structs.replace(
+        rule, placement=placement, pool_per_namespace=None, no_pool=no_pool
+    )
 
 
 class Policy(Struct, frozen=True, eq=False):
@@ -76,6 +111,23 @@ class Policy(Struct, frozen=True, eq=False):
     @property
     def matchers(self) -> tuple[Matcher, ...]:
         return (self.match, *self.exclude, *(matcher for matcher, _ in self.overrides))
+
+    @property
+    def needs_namespace_labels(self) -> bool:
+        settings = (rule.pool_per_namespace for rule in self.rules)
+        return any(matcher.other_namespace_labels for matcher in self.matchers) or any(
+            each and each.needed_label for each in settings
+        )
+
+    def main_rules(self, namespaces: Mapping[str, Mapping[str, str]]) -> list[Rule]:
+        """Its own rule, once for each pool that it has among namespaces with these labels."""
+        if not self.rule.pool_per_namespace:
+            return [self.rule]
+        return [
+            self.rule.in_namespace(name, labels)
+            for name, labels in namespaces.items()
+            if self.namespace in (None, name) and not self.match.namespace_miss(name, labels)
+        ]
 
     @property
     def rank(self) -> tuple[bool, bool, bool, int, str, str]:
@@ -205,6 +257,7 @@ def _rule(
         on_conflict=settings.on_conflict or ("Deny" if is_fence else "Keep"),
         daemon_sets=settings.daemon_sets or ("Place" if is_fence else "Tolerate"),
         allowed_tolerations=allowed,
+        pool_per_namespace=settings.pool_per_namespace or None,
     )
 
 

@@ -35,13 +35,19 @@ def choose_rule(policy: Policy, workload: Subject, context: Context) -> Rule | M
     try:
         if miss := _miss(policy, workload, context):
             return miss
+        chosen = policy.rule
         for matcher, rule in policy.overrides:
             if not matcher.miss(workload, context.namespace_labels):
-                return rule
+                chosen = rule
+                break
     except UnknownNamespaceError as error:
         message = f"cannot tell whether policy {policy.id} covers {workload}, since {error}"
         raise UnknownNamespaceError(message) from None
-    return policy.rule
+    try:
+        return chosen.in_namespace(workload.namespace, context.namespace_labels)
+    except UnknownNamespaceError as error:
+        message = f"cannot tell which pool policy {policy.id} has for {workload}, since {error}"
+        raise UnknownNamespaceError(message) from None
 
 
 def _miss(policy: Policy, workload: Subject, context: Context) -> Miss | None:
@@ -208,12 +214,12 @@ class Policies:
 
     def unused(self, used: Iterable[Rule]) -> Iterator[str]:
         """A message for each policy or override that gave none of these rules."""
-        used = set(used)
-        covering = {rule.policy for rule in used}
+        parts = {(rule.policy, rule.override) for rule in used}
+        covering = {policy for policy, _ in parts}
         for policy in self._policies:
             if policy.id not in covering:
                 yield f"policy {policy.id} matches no workload"
                 continue
-            for index, (_, rule) in enumerate(policy.overrides):
-                if rule not in used:
+            for index in range(len(policy.overrides)):
+                if (policy.id, index) not in parts:
                     yield f"overrides[{index}] of policy {policy.id} is used by no workload"

@@ -86,4 +86,6 @@ def _state(placed: Placed) -> str:
         return "out of reach"
     if any(finding.code == "conflict-kept" for finding in placed.outcome.findings):
         return "unchanged, in conflict"
+    if any(rule.no_pool for rule in placed.outcome.rules) and placed.outcome.applied:
+        return "unchanged, with no pool"
     return "already in place" if placed.outcome.applied else "skipped"

@@ -12,6 +12,7 @@ from podplace.kinds.findings import OUT_OF_REACH, UNKNOWN_KIND, out_of_reach
 from podplace.kinds.workload import SKIP_LABEL, Workload
 from podplace.kube.objects import labels_of
 from podplace.merge import Outcome, merge
+from podplace.merge.scope import NO_POOL
 from podplace.policy.matcher import UnknownNamespaceError
 from podplace.policy.policy import Rule
 from podplace.policy.selection import Policies
@@ -20,7 +21,7 @@ from podplace.sources.inventory import Entry, Inventory, Kinds, OutOfReach, Rema
 from podplace.sources.objects import Manifest
 from podplace.writeback.duplicate_keys import DuplicateKeys
 
-_UNPLACED_CODES = ("conflict-kept", OUT_OF_REACH, UNKNOWN_KIND)
+_UNPLACED_CODES = ("conflict-kept", NO_POOL, OUT_OF_REACH, UNKNOWN_KIND)
 _MISPLACED = Finding(
     Severity.WARNING,
     "skip-label-misplaced",

@@ -156,10 +156,10 @@ def _refuse_with_policy(**flags: object) -> None:
 def _needs_of_a_cluster(policies: Policies) -> Iterator[Problem]:
     """A review does not carry its namespace's labels, and a guess would misplace pods."""
     for policy in policies:
-        if any(matcher.other_namespace_labels for matcher in policy.matchers):
+        if policy.needs_namespace_labels:
             message = (
-                f"policy {policy.id} has a namespaceSelector, and without a cluster the labels of "
-                "namespaces are unknown: use `namespaces`, or run serve without -p"
+                f"policy {policy.id} has a namespaceSelector or a fromLabel, and without a cluster "
+                "the labels of namespaces are unknown: go by their names, or run serve without -p"
             )
             yield Problem(message, location=policy.location)
         if not policy.is_cluster_wide and policy.namespace is None:
