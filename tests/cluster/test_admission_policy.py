@@ -92,11 +92,10 @@ def test_each_way_round_the_fence_fails(cluster):
 
 def test_a_pool_per_namespace_is_what_render_gives(cluster):
     cases, uncovered = list(same_placement.per_namespace_cases(cluster)), cluster.new_namespace()
-    for case in cases:
-        for each in (each for each in case.policies if each["spec"].get("mode") == "Warn"):
-            del each["spec"]["mode"]
-        exported.create(cluster.api, *case.policies, name=case.namespace)
-    exported.wait_until_in_force(cluster)
+    policies = [each for case in cases for each in case.policies]
+    for each in (each for each in policies if each["spec"].get("mode") == "Warn"):
+        del each["spec"]["mode"]
+    exported.apply(cluster, *policies)
     counts = [same_placement.assert_same_as_render(cluster.api, c, uncovered) for c in cases]
     assert all(map(sum, zip(*counts, strict=True)))
 

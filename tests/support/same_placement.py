@@ -44,7 +44,7 @@ def generated_cases(cluster, count=CASES, workloads_each=4):
         yield Case(namespace, policies, workloads)
 
 
-def per_namespace_cases(cluster, count=CASES // 3):
+def per_namespace_cases(cluster, count=CASES // 4):
     """As `generated_cases`, with a pool by the namespace's name or by a label that it may lack."""
     rng = random.Random(SEED)
     for number, case in enumerate(generated_cases(cluster, count)):

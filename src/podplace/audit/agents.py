@@ -14,7 +14,7 @@ from podplace.kube.requirements import NodeRequirements
 from podplace.kube.terms import describe_terms
 from podplace.kube.tolerations import Taint, Toleration, read_tolerations
 from podplace.policy.policy import Rule
-from podplace.results import Object, join_words
+from podplace.results import Object, name_some
 from podplace.simulator.nodes import Nodes, NodeSet, select
 from podplace.simulator.snapshot import Snapshot
 
@@ -70,7 +70,7 @@ def toleration_for(
     target = ("-n", daemon_set.namespace, "patch", "daemonset", daemon_set.name)
     text = msgspec.json.encode(patch).decode()
     command = shlex.join(("kubectl", *target, "--type=json", "-p", text))
-    return f"it does not tolerate {join_words(map(str, taints))}", patch, command
+    return f"it does not tolerate {name_some(list(map(str, taints)))}", patch, command
 
 
 def _tolerating(taints: Iterable[Taint], has_list: bool) -> list[Object]:

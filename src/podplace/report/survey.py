@@ -125,7 +125,7 @@ def _extent(risk: Risk) -> str:
         return f"{count_of(risk.pods, 'node')} of {name_some(risk.pools or ['no pool'])}"
     pods = count_of(risk.pods, "pod") if risk.pods else "no pods now"
     if risk.where:
-        return f"{pods} {'in' if risk.code is RiskCode.ONE_ZONE else 'on'} {risk.where}"
+        return f"{pods} {'in zone' if risk.code is RiskCode.ONE_ZONE else 'on'} {risk.where}"
     return f"{pods} on {name_some(risk.pools)}" if risk.pools else pods
 
 
@@ -150,7 +150,7 @@ def _pools(survey: Survey, width: int, limits: _Limits | None) -> Iterator[str]:
     yield from table([[*head, "USED BY"], *rows], width)
     if hidden := survey.pools[len(shown) :]:
         nodes = count_of(sum(pool.nodes for pool in hidden), "node")
-        yield f"-v shows {count_of(len(hidden), 'smaller pool')}, with {nodes}."
+        yield f"-v shows {count_of(len(hidden), 'more pool')}, with {nodes}."
     for pool in () if limits else survey.pools:
         yield from ("", f"{pool.name}:")
         facts = {

@@ -32,7 +32,11 @@ _POOL_WORD: Final = re.compile(
     re.IGNORECASE,
 )
 # Kubernetes, the providers and discovery agents put these on nodes, whatever their pool.
-_MACHINE_LABEL: Final = re.compile(r"([^/]*\.)?(kubernetes\.io|k8s\.io|k8s\.aws)/.*|topology\..*")
+_MACHINE_LABEL: Final = re.compile(
+    r"kubernetes\.io/(hostname|os|arch)|node\.kubernetes\.io/(instance-type|windows-build)"
+    r"|(beta|failure-domain\.beta|feature\.node)\.kubernetes\.io/.*|topology\..*"
+    r"|karpenter\.(k8s\.\w+/instance|azure\.com/sku)-.*|k8s\.io/cloud-provider-aws"
+)
 # A label with more values tells nodes apart, not pools.
 _MAX_VALUES: Final = 64
 
@@ -71,7 +75,7 @@ def fill_of(nodes: Collection[Node], pods: Iterable[Pod]) -> PoolFill:
 
 def is_machine_label(key: str) -> bool:
     """Whether it says what a node is or where it stands, and not who it is for."""
-    return bool(_MACHINE_LABEL.fullmatch(key)) and not key.startswith(ROLE_PREFIX)
+    return bool(_MACHINE_LABEL.fullmatch(key))
 
 
 def find_pools(nodes: Nodes, selected_keys: Iterable[str]) -> list[Pool]:

@@ -6,7 +6,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from podplace.kube.keys import ARCH_LABEL, OS_LABEL
+from podplace.kube.keys import ARCH_LABEL
 from podplace.kube.pod import Owner, Pod
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.terms import Expression
@@ -15,7 +15,7 @@ from podplace.simulator.nodes import NodeSet, indexes
 from podplace.simulator.pools import Pool, find_pools, is_machine_label
 from podplace.simulator.snapshot import Snapshot, known_as
 
-SPOT_LABELS: Final = {
+_SPOT_LABELS: Final = {
     "karpenter.sh/capacity-type": "spot",
     "eks.amazonaws.com/capacityType": "SPOT",
     "cloud.google.com/gke-spot": "true",
@@ -30,6 +30,7 @@ SPOT_LABELS: Final = {
 """The providers' and installers' own. `capacity-type=spot` and the like count as well."""
 
 _SPOT_VALUES: Final = ("spot", "ec2spot", "preemptible")
+_PRICE_WORDS: Final = ("capacity", "lifecycle", *_SPOT_VALUES)
 _TEMPLATE_KINDS: Final = ("Deployment", "StatefulSet", "DaemonSet")
 # These run to an end, so their pods are no replicas of each other.
 _BATCH_KINDS: Final = frozenset(
@@ -54,6 +55,9 @@ class Resident(Struct, eq=False):
     def is_service(self) -> bool:
         """Whether its pods are replicas that are meant to stay up."""
         return not self.is_agent and self.kind not in _BATCH_KINDS
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}"
 
     def placements(self) -> list[tuple[NodeRequirements, tuple[Toleration, ...]]]:
         """Of its pods, which show what admission adds. A DaemonSet's hide its node affinity."""
@@ -81,9 +85,8 @@ class Census:
             for pool in self.pools
             for index in indexes(pool.nodes)
         }
-        self.spot_labels = list(self._spot_labels())
         self.spot: NodeSet = 0
-        for label in self.spot_labels:
+        for label in self._spot_labels():
             self.spot |= self.nodes.matching(label)
 
     def pods_by_pool(self, pods: list[Pod]) -> dict[str, int]:
@@ -91,17 +94,18 @@ class Census:
         pools = (self.pool_of.get(pod.node) for pod in pods)
         return dict(Counter(pool.name for pool in pools if pool).most_common())
 
-    def says_who_it_is_for(self, key: str) -> bool:
-        """Whether a pod that selects by this label asks for a pool, not for a sort of machine."""
-        is_spot = key in SPOT_LABELS or any(key == label.key for label in self.spot_labels)
-        return not (is_spot or key == OS_LABEL or is_machine_label(key))
-
     def _spot_labels(self) -> Iterator[Expression]:
         labels = {label for node in self.nodes.items for label in node.labels.items()}
         for key, value in sorted(labels):
             is_flag = key.rpartition("/")[2] in _SPOT_VALUES and value == "true"
-            if SPOT_LABELS.get(key) == value or value.lower() in _SPOT_VALUES or is_flag:
+            if _SPOT_LABELS.get(key) == value or value.lower() in _SPOT_VALUES or is_flag:
                 yield Expression(key, "In", (value,))
+
+
+def says_who_it_is_for(key: str) -> bool:
+    """Whether a pod that selects by this label asks for a pool, not for a sort of machine."""
+    is_about_price = key in _SPOT_LABELS or any(word in key for word in _PRICE_WORDS)
+    return not (is_about_price or is_machine_label(key))
 
 
 def _residents(snapshot: Snapshot) -> Iterator[Resident]:

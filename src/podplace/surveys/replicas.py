@@ -59,7 +59,7 @@ def _why_one_zone(
         return "they select that zone", "select more zones, unless a twin runs in another"
     pools = name_some(sorted(census.pods_by_pool(resident.pods)))
     return (
-        f"the nodes that they may use, in {pools}, are all in {zone}",
+        f"the nodes that they may use, in {pools}, are all in zone {zone}",
         "add nodes in another zone",
     )
 

@@ -51,7 +51,7 @@ def make_survey(snapshot: Snapshot, namespace: str | None = None) -> Survey:
         single_replica=sum(each.is_service and len(each.pods) == 1 for each in residents),
     )
     pools = [_pool(census, pool, on_node) for pool in census.pools]
-    pools.sort(key=lambda pool: -pool.nodes)
+    pools.sort(key=lambda pool: (-pool.nodes, -pool.requested.get("pods", 0)))
     sees_all_pods = "Pod" in snapshot.listed and not snapshot.lacks_some_pods
     unchecked = [*snapshot.blind_spots(), *_unseen(census, residents)]
     return Survey(namespace, sees_all_pods, counts, pools, risks, workloads, unchecked)

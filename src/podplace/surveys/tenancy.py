@@ -16,7 +16,7 @@ from podplace.results import count_of, name_some
 from podplace.simulator.fit import near_miss
 from podplace.simulator.nodes import Nodes, NodeSet, select
 from podplace.simulator.pools import ROLE_PREFIX, Pool
-from podplace.surveys.census import Census, Resident
+from podplace.surveys.census import Census, Resident, says_who_it_is_for
 from podplace.surveys.results import Risk, RiskCode
 
 _CONTROL_PLANE: Final = (f"{ROLE_PREFIX}control-plane", f"{ROLE_PREFIX}master")
@@ -109,7 +109,7 @@ class Tenancy:
             for each in term
             if each.operator in ("In", "Exists")
             and each.matches(pool.labels)
-            and self._census.says_who_it_is_for(each.key)
+            and says_who_it_is_for(each.key)
         ]
 
     def _reserved_without_a_taint(self) -> dict[str, str]:

@@ -1,26 +1,50 @@
 import click
 
-from podplace.cli.console import tell, write
-from podplace.cli.options import namespace_option, paths_argument, read_inputs
+from podplace.cli.console import tell, terminal_width, write
+from podplace.cli.options import ClusterOptions, cluster_options, paths_argument, read_inputs
+from podplace.cli.snapshots import read_visible, snapshot_options
 from podplace.dialects.importer import import_policies
 from podplace.documents import parse, to_yaml
 
 
 @click.command("import")
 @paths_argument
-@namespace_option
-def command(paths: tuple[str, ...], namespace: str | None) -> None:
-    """Turn another tool's placement settings into a policy.
+@snapshot_options
+@cluster_options()
+@click.option("-v", "--verbose", is_flag=True, help="List every exception, however many.")
+def command(
+    paths: tuple[str, ...],
+    nodes: tuple[str, ...],
+    is_live: bool,
+    cluster: ClusterOptions,
+    verbose: bool,
+) -> None:
+    """Turn the placement that you have into policies.
 
-    It reads Assemblyline values, Helm values with placement at the top or under global,
-    KnativeServing, KnativeEventing and AWX resources, and annotated Namespaces.
+    With --cluster or --nodes it proposes a few policies that say what the workloads say today, and
+    lists the exceptions. At PATH it reads Assemblyline values, Helm values with placement at the
+    top or under global, KnativeServing, KnativeEventing and AWX resources, and annotated
+    Namespaces. -n limits the policies to one namespace.
 
     \b
     Examples:
+      podplace import --cluster > policies.yaml
       podplace import values.yaml -n assemblyline > policy.yaml
       kubectl get namespaces -o yaml | podplace import > fences.yaml
     """
-    documents = [document for source in read_inputs(paths) for document in parse(source)]
-    policies, notes = import_policies(documents, namespace)
-    write("---\n".join(map(to_yaml, policies)))
-    tell(*(f"note: {note}" for note in notes))
+    namespace = None if cluster.all_namespaces else cluster.namespace
+    if not (nodes or is_live):
+        documents = [document for source in read_inputs(paths) for document in parse(source)]
+        policies, notes = import_policies(documents, namespace)
+        write("---\n".join(map(to_yaml, policies)))
+        tell(*(f"note: {note}" for note in notes))
+        return
+    if paths:
+        raise click.UsageError("import either a cluster or files: leave out PATH, or the flag")
+    # These load the simulator, which files have no use for.
+    from podplace.report.imports import import_lines, policies_yaml
+    from podplace.surveys.imports import IMPORTED_KINDS, propose_policies
+
+    proposal = propose_policies(read_visible(nodes, is_live, cluster, IMPORTED_KINDS), namespace)
+    write(policies_yaml(proposal))
+    tell(*import_lines(proposal, terminal_width(), verbose))

@@ -1,0 +1,100 @@
+"""Generated clusters for `survey` and `import`: sound ones, and risks to plant in them."""
+
+import os
+import random
+
+from tests.support.checking import pods_of
+from tests.support.cli import ROOT
+from tests.support.deployments import ZONE, requesting
+from tests.support.objects import expression, namespace, node, required, workload
+
+ZONES = ("a", "b", "c")
+SPOT = {"karpenter.sh/capacity-type": "spot"}
+EVERY_TAINT = [{"operator": "Exists"}]
+
+
+def spellings(pool):
+    """Ways to ask for one tainted pool."""
+    selector = {"nodeSelector": {"dedicated": pool}}
+    own = {"key": "dedicated", "value": pool}
+    return [
+        selector | {"tolerations": [own | {"effect": "NoSchedule"}]},
+        selector | {"tolerations": [own]},
+        selector | {"tolerations": [{"key": "dedicated", "operator": "Exists"}]},
+        selector | {"tolerations": EVERY_TAINT},
+        {"affinity": required([expression("dedicated", "In", pool)]), "tolerations": [own]},
+    ]
+
+
+class Estate:
+    """A cluster with no risk. `team-N` runs on one of the tainted pools, and `shop` on the rest."""
+
+    def __init__(self, seed=0, pools=3, namespaces=6, workloads=18, nodes_each=6):
+        self.rng, self.objects, self.nodes = random.Random(seed), [], {}
+        self.pools = [f"pool-{n}" for n in range(pools)]
+        self.add_pool("general", nodes_each, {"pool": "general"})
+        for pool in self.pools:
+            self.add_pool(pool, nodes_each, {"dedicated": pool}, f"dedicated={pool}:NoSchedule")
+        self.add_pool("batch", nodes_each, {"pool": "batch"})
+        self.add_pool("spot", nodes_each, {"pool": "spot", **SPOT})
+        self.pool_of = {f"team-{n}": self.rng.choice(self.pools) for n in range(namespaces)}
+        self.objects += map(namespace, ("shop", "agents", *self.pool_of))
+        for number in range(workloads):
+            team = f"team-{number % namespaces}"
+            pool = self.pool_of[team]
+            self.run(f"app-{number}", team, self.apart(pool), **self.rng.choice(spellings(pool)))
+        self.run("web", "shop", self.apart("general"))
+        self.run("admin", "shop", self.apart("general", 1))
+        self.run("cart", "shop", self.apart("general"), nodeSelector={"pool": "general"})
+        self.run("reports", "shop", self.apart("batch"), nodeSelector={"pool": "batch"})
+        mixed = [self.nodes["spot"][0], self.nodes["general"][1]]
+        self.run("search", "shop", mixed)
+        self.run("backup", "shop", self.nodes["spot"][:1] * 2, kind="Job")
+        self.run("logs", "agents", self.all_nodes(), kind="DaemonSet", tolerations=EVERY_TAINT)
+        only_batch = {"nodeSelector": {"pool": "batch"}}
+        self.run("cache", "agents", self.nodes["batch"], kind="DaemonSet", **only_batch)
+
+    def add_pool(self, pool, count, labels, *taints, zones=ZONES):
+        self.nodes[pool] = [f"{pool}-{n}" for n in range(count)]
+        self.objects += (
+            node(name, labels | {ZONE: zones[n % len(zones)]}, taints, cpu="16", memory="64Gi")
+            for n, name in enumerate(self.nodes[pool])
+        )
+
+    def all_nodes(self):
+        return [name for names in self.nodes.values() for name in names]
+
+    def apart(self, pool, count=None):
+        """Neighbouring nodes of a pool, which are in different zones."""
+        names, count = self.nodes[pool], count or self.rng.randint(2, 3)
+        start = self.rng.randrange(len(names) - count + 1)
+        return names[start : start + count]
+
+    def run(self, name, namespace, nodes, kind="Deployment", **spec):
+        containers = requesting(cpu="250m", memory="512Mi")
+        obj = workload(kind, name, namespace, len(nodes), containers=containers, **spec)
+        self.objects += (obj, *pods_of(obj, *nodes))
+        return kind, namespace, name
+
+    def plant(self, code, name):
+        """A workload with just that risk. Returns the risk's code, kind, namespace and name."""
+        pool = self.rng.choice(self.pools)
+        asking = self.rng.choice(spellings(pool))
+        nodes, spec = {
+            "one-node": (self.apart(pool, 1) * self.rng.randint(2, 4), asking),
+            "one-zone": (self.nodes[pool][0:4:3], asking),
+            "all-on-spot": (self.apart("spot"), {}),
+            "catch-all-toleration": (self.apart(pool), {"tolerations": EVERY_TAINT}),
+            "untainted-pool": (self.apart("batch"), {}),
+            "no-matching-node": ([None], {"nodeSelector": {"dedicated": f"{pool}x"}}),
+            "missing-agent": (self.nodes["general"], {"kind": "DaemonSet"}),
+        }[code]
+        return code, *self.run(name, "shop", nodes, **spec)
+
+
+def assert_golden(name, text):
+    """`PODPLACE_GOLDEN=write` rewrites the file."""
+    path = ROOT / "tests/surveys/golden" / name
+    if os.environ.get("PODPLACE_GOLDEN") == "write":
+        path.write_text(text)
+    assert text == path.read_text()

@@ -1,0 +1,178 @@
+import json
+
+import pytest
+
+import podplace
+from podplace.report.survey import survey_lines
+from podplace.surveys.results import RiskCode
+from tests.support import cli
+from tests.support.checking import setting
+from tests.support.cli import write_yaml
+from tests.support.objects import node, workload
+from tests.support.surveying import EVERY_TAINT, Estate, assert_golden
+
+
+def risks(objects, **options):
+    found = podplace.survey(objects, **options).risks
+    return sorted((each.code, each.kind, each.namespace, each.name) for each in found)
+
+
+def only_risk(estate):
+    (risk,) = podplace.survey(estate.objects).risks
+    return risk
+
+
+def survey_of(tmp_path, objects, *flags):
+    path = write_yaml(tmp_path / "cluster.yaml", *objects)
+    return cli.podplace("survey", "--nodes", path, *flags, env={"COLUMNS": "100"})
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_it_finds_each_planted_risk_and_no_other(seed):
+    estate = Estate(seed, pools=1 + seed % 4)
+    assert risks(estate.objects) == []
+    codes = estate.rng.sample(list(RiskCode), estate.rng.randint(3, len(RiskCode))) * 2
+    planted = [estate.plant(code, f"risky-{n}") for n, code in enumerate(codes)]
+    assert risks(estate.objects) == sorted(planted)
+
+
+def test_the_json_has_each_pools_fill(tmp_path):
+    estate = Estate()
+    estate.plant("one-node", "risky")
+    result = survey_of(tmp_path, estate.objects, "-ojson")
+    report = json.loads(result.stdout)
+    batch = next(pool for pool in report["pools"] if pool["name"] == "pool=batch")
+    reports = next(each for each in report["workloads"] if each["name"] == "reports")["pods"]
+    assert (batch["nodes"], batch["allocatable"]["cpu"]) == (6, 96)
+    assert batch["requested"]["cpu"] == (12 + reports) * 0.25
+    assert batch["namespaces"] == {"shop": reports}
+    assert result.exit_code == 0 and report["risks"][0]["code"] == "one-node"
+
+
+def test_a_pool_in_one_zone_is_the_cause_and_a_cluster_in_one_is_said_once():
+    estate = Estate()
+    estate.add_pool("db", 2, {"dedicated": "db"}, zones="b")
+    estate.run("db", "shop", estate.nodes["db"], nodeSelector={"dedicated": "db"})
+    assert only_risk(estate).reason.endswith("in dedicated=db, are all in zone b")
+    for each in (each for each in estate.objects if each["kind"] == "Node"):
+        each["metadata"]["labels"]["topology.kubernetes.io/zone"] = "a"
+    survey = podplace.survey(estate.objects)
+    assert not survey.risks
+    assert survey.unchecked == ["the loss of a zone: the whole cluster is in a"]
+
+
+def test_any_value_of_a_key_is_a_catch_all_only_where_pools_share_it():
+    tolerations = [{"key": "dedicated", "operator": "Exists"}]
+    for pools, expected in ((1, []), (2, ["catch-all-toleration"])):
+        estate = Estate(pools=pools)
+        estate.run("odd", "shop", estate.apart("pool-0"), tolerations=tolerations)
+        assert [code for code, *_ in risks(estate.objects)] == expected
+
+
+def test_the_only_pool_with_no_taint_is_for_everyone():
+    estate = Estate()
+    estate.add_pool("apps", 3, {"pool": "apps"})
+    estate.objects = [
+        e for e in estate.objects if e["metadata"]["name"].startswith(("apps", "pool"))
+    ]
+    estate.run("picky", "shop", estate.nodes["apps"], nodeSelector={"pool": "apps"})
+    estate.run("easy", "shop", estate.nodes["apps"])
+    assert risks(estate.objects) == []
+
+
+def test_a_selector_with_no_node_is_fine_if_a_pool_can_grow():
+    estate = Estate()
+    estate.run("idle", "shop", [], nodeSelector={"pool": "gpu"})
+    assert only_risk(estate).reason.startswith("no node has pool=gpu")
+    template = {"template": {"metadata": {"labels": {"pool": "gpu"}}}}
+    assert not risks([*estate.objects, setting("karpenter.sh/v1", "NodePool", spec=template)])
+
+
+def test_a_pod_that_selects_a_pool_and_lacks_its_toleration_has_no_node():
+    estate = Estate()
+    estate.run("stuck", "shop", [None], nodeSelector={"dedicated": "pool-0"})
+    assert only_risk(estate).reason.endswith("do not tolerate: dedicated=pool-0:NoSchedule")
+
+
+def test_agents_may_spare_the_control_plane_and_wait_for_windows():
+    role, estate = "node-role.kubernetes.io/control-plane", Estate()
+    estate.add_pool("master", 3, {role: ""}, f"{role}:NoSchedule")
+    dedicated = [{"key": "dedicated", "operator": "Exists"}]
+    estate.run("disks", "agents", [], kind="DaemonSet", tolerations=dedicated)
+    estate.run("win", "agents", [], kind="DaemonSet", nodeSelector={"kubernetes.io/os": "windows"})
+    assert risks(estate.objects) == []
+
+
+def test_an_agent_is_judged_by_its_pods_if_need_be():
+    estate = Estate()
+    planted = estate.plant("missing-agent", "disks")
+    objects = [each for each in estate.objects if each["kind"] in ("Node", "Pod")]
+    assert risks(objects) == [planted]
+    assert "the node affinity of agents" in podplace.survey(objects).unchecked[0]
+
+
+def test_with_no_pods_it_does_not_say_that_there_is_no_risk(tmp_path):
+    result = survey_of(tmp_path, [node("a"), node("b")])
+    assert result.stdout.startswith("No pods were seen") and "0%" not in result.stdout
+
+
+def test_a_namespace_limits_the_risks_and_a_misspelt_one_is_an_error(tmp_path):
+    estate = Estate()
+    planted = estate.plant("one-node", "risky")
+    assert risks(estate.objects, namespace="shop") == [planted]
+    assert risks(estate.objects, namespace="team-0") == []
+    result = survey_of(tmp_path, estate.objects, "-n", "shpo")
+    assert result.exit_code == 2 and "did you mean shop?" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("labels", "taints", "names"),
+    [
+        ([{"pool": "a"}, {"pool": "b"}], [], ["pool=a", "pool=b"]),
+        (
+            [{"example.com/node-group": "a"}, {}],
+            [],
+            ["example.com/node-group=a", "unlabelled nodes"],
+        ),
+        ([{"k": "x"}, {"colour": "red"}], ["k=x:NoSchedule"], ["colour=red", "k=x"]),
+        (
+            [{"k": "x"}, {"kubernetes.io/arch": "arm64"}],
+            ["k=x:NoSchedule"],
+            ["k=x", "untainted nodes"],
+        ),
+        ([{"rack": "1"}, {"rack": "2"}], [], ["all nodes"]),
+    ],
+)
+def test_pools_go_by_their_labels(labels, taints, names):
+    nodes = [node("a", labels[0], taints), node("b", labels[1])]
+    assert [pool.name for pool in podplace.survey(nodes).pools] == names
+    assert [pool.name for pool in podplace.plan(nodes).pools] == names
+
+
+def test_the_wording(tmp_path):
+    estate = Estate()
+    assert_golden("clean.txt", survey_of(tmp_path, estate.objects).stdout)
+    for number, code in enumerate([*RiskCode, "one-node"]):
+        estate.plant(code, f"risky-{number}")
+    assert_golden("risks.txt", survey_of(tmp_path, estate.objects).stdout)
+    assert_golden("risks-verbose.txt", survey_of(tmp_path, estate.objects, "-v").stdout)
+
+
+def test_five_workloads_with_one_cause_take_at_most_20_lines():
+    estate = Estate()
+    for number in range(5):
+        estate.run(f"odd-{number}", "shop", estate.apart("pool-0"), tolerations=EVERY_TAINT)
+    lines = survey_lines(podplace.survey(estate.objects), 80)
+    assert len(lines) <= 20 and sum("odd-" in line for line in lines) == 5
+
+
+def test_a_large_cluster_fits_one_screen():
+    estate = Estate(pools=47, namespaces=200, workloads=7200, nodes_each=30)
+    for number in range(800):
+        estate.plant(list(RiskCode)[number % len(RiskCode)], f"risky-{number}")
+    estate.objects.append(workload("Rollout"))
+    survey = podplace.survey(estate.objects)
+    assert survey.counts.nodes == 1500 and survey.counts.workloads > 8000
+    lines = survey_lines(survey, 80)
+    assert len(lines) <= 80 and max(map(len, lines)) <= 80
+    assert_golden("large.txt", "\n".join(lines) + "\n")
