@@ -73,8 +73,9 @@ def test_size_limits(folder, monkeypatch):
     with pytest.raises(InputError, match=r"b\.yaml: YAML larger than"):
         parse(*read_sources(["b.yaml"]))
     monkeypatch.setattr(limits, "MAX_SOURCE_BYTES", 4)
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"a: 1\n")))
-    for path in ("b.yaml", "-"):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b'{"a": 1}')))
+    Path("c.json").write_text('{"a": 1}', "utf-16")
+    for path in ("c.json", "-"):
         with pytest.raises(InputError, match=": larger than"):
             read_sources([path])
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, Final
 
 import click
@@ -22,11 +22,15 @@ _CONTROL_CHARACTERS: Final = {
 def write(data: str | bytes) -> None:
     """To stdout, with line ends as they are and text as UTF-8, whatever the locale."""
     try:
-        sys.stdout.buffer.write(data.encode() if isinstance(data, str) else data)
+        rest = memoryview(data.encode() if isinstance(data, str) else data)
+        while rest:  # An unbuffered stream may take only a part, and say so by its result.
+            rest = rest[sys.stdout.buffer.write(rest) :]
         sys.stdout.buffer.flush()
     except BrokenPipeError:
         raise
     except OSError as error:
+        with suppress(OSError):  # Or Python tries the rest again on its way out.
+            sys.stdout.close()
         raise PodplaceError(f"the output cannot be written: {error.strerror}") from None
 
 
@@ -56,6 +60,9 @@ def reporting_errors() -> Iterator[None]:
     except PodplaceError as error:
         messages = error.problems if isinstance(error, InputError) else [error]
         tell(*(f"error: {message}" for message in messages))
+        sys.exit(COULD_NOT_RUN)
+    except MemoryError:
+        tell("error: the input is larger than the memory that podplace may use: split it")
         sys.exit(COULD_NOT_RUN)
 
 

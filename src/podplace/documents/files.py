@@ -1,13 +1,15 @@
 """Find input files, read them, and replace them so that none is ever seen half written."""
 
 import codecs
+import io
 import json
 import os
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import chain
 from pathlib import Path
 from typing import BinaryIO, NoReturn, Self
 
@@ -125,25 +127,24 @@ def _read(name: str) -> Source:
         return Source(_STDIN, _read_to_limit(_STDIN, sys.stdin.buffer))
     path = Path(name)
     with path.open("rb") as stream:
-        _check_size(name, path.stat().st_size)
-        if path.is_file():
-            return Source(name, stream.read(), path)
-        return Source(name, _read_to_limit(name, stream))
+        content = _read_to_limit(name, stream, path.stat().st_size)
+        return Source(name, content, path if path.is_file() else None)
 
 
-def _read_to_limit(name: str, stream: BinaryIO) -> bytes:
-    blocks, size = [], 0
-    while block := stream.read(limits.MEBIBYTE):
-        blocks.append(block)
-        size += len(block)
-        _check_size(name, size)
-    return b"".join(blocks)
-
-
-def _check_size(name: str, size: int) -> None:
-    if size > limits.MAX_SOURCE_BYTES:
-        limit = limits.MAX_SOURCE_BYTES // limits.MEBIBYTE
-        raise _error(name, f"larger than {limit:,} MiB, which is the limit: split it")
+def _read_to_limit(name: str, stream: BinaryIO, known_size: int = 0) -> bytes:
+    """The first block shows which limit holds, so that no more is read than could be used."""
+    first = stream.read(limits.MEBIBYTE)
+    is_json = first.decode(json.detect_encoding(first), "ignore").lstrip().startswith(("{", "["))
+    content = io.BytesIO()
+    for block in chain([first], iter(partial(stream.read, limits.MEBIBYTE), b"")):
+        content.write(block)
+        size = max(known_size, content.tell())
+        if size > limits.MAX_SOURCE_BYTES and is_json:
+            limit = limits.MAX_SOURCE_BYTES // limits.MEBIBYTE
+            raise _error(name, f"larger than {limit:,} MiB, which is the limit: split it")
+        if size > limits.MAX_YAML_BYTES and not is_json:
+            raise _error(name, limits.TOO_MUCH_YAML)
+    return content.getvalue()
 
 
 def _error(name: str, message: str, line: int = 0) -> InputError:

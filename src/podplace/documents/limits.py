@@ -13,3 +13,6 @@ MAX_ALIASED_TEXT = 32 * MEBIBYTE
 """The characters that writing out its aliases would add to one document."""
 
 TOO_DEEP = f"nested more than {MAX_DEPTH} levels deep, which is the limit"
+TOO_MUCH_YAML = (
+    f"YAML larger than {MAX_YAML_BYTES // MEBIBYTE} MiB, which is the limit: split it or use JSON"
+)

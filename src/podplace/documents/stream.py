@@ -97,10 +97,7 @@ def _json_documents(source: Source) -> Iterator[Document]:
 
 def _yaml_documents(source: Source) -> Iterator[Document]:
     if len(source.content) > limits.MAX_YAML_BYTES:
-        limit = limits.MAX_YAML_BYTES // limits.MEBIBYTE
-        raise source.error(
-            f"YAML larger than {limit} MiB, which is the limit: split it or use JSON"
-        )
+        raise source.error(limits.TOO_MUCH_YAML)
     utf8 = source.utf8
     line, counted = 1, 0
     for start, end in _yaml_spans(source):
