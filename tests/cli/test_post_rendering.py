@@ -77,3 +77,20 @@ def test_kustomize_runs_the_function(program, chart, environment, tmp_path):
     flags += [f"--helm-command={program('helm3')}"]
     result = run(program("kustomize"), "build", *flags, tmp_path, env=environment)
     assert placed(result.stdout) == {"web": True, "db": False, "migrate": True}
+
+
+def test_helm_4_can_use_the_plugin_and_leave_helm_3_its_own(
+    program, helm4, chart, environment, tmp_path
+):
+    helm3, other = program("helm3"), tmp_path / "other"
+    assert run(helm3, "plugin", "list", env=environment, check=False).returncode
+    run(helm4, "plugin", "uninstall", "podplace", env=environment)
+    other.mkdir()
+    write_yaml(other / "plugin.yaml", {"name": "other", "version": "1.0.0", "command": "echo hi"})
+    run(helm3, "plugin", "install", other, env=environment)
+    shared = run(helm4, "env", "HELM_PLUGINS", env=environment).stdout.strip()
+    own = environment | {"HELM_PLUGINS": f"{tmp_path / 'the plugin'}{os.pathsep}{shared}"}
+    assert placed(run(helm4, "template", chart, *POST_RENDER, env=own).stdout)["web"]
+    assert (
+        run(helm4, "other", env=own).stdout == run(helm3, "other", env=environment).stdout == "hi\n"
+    )

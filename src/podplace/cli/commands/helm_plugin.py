@@ -42,21 +42,30 @@ def command(directory: Path) -> None:
     """Write the Helm 4 post-renderer plugin.
 
     The plugin runs this installation of podplace. Helm links to DIR, so keep it. Helm 3 needs no
-    plugin.
+    plugin, and loads none at all from a folder that has this one. If you use both, do not install
+    it, and name DIR in HELM_PLUGINS for Helm 4 alone.
 
     \b
     Example:
       podplace helm-plugin ~/.local/share/podplace/helm
       helm plugin install ~/.local/share/podplace/helm
+      HELM_PLUGINS=~/.local/share/podplace/helm helm template ...  # with no install
     """
     manifest = directory / "plugin.yaml"
     try:
         if manifest.exists() and b"name: podplace\n" not in manifest.read_bytes():
             raise PodplaceError(f"{manifest} belongs to another plugin: choose another folder")
-        directory.mkdir(parents=True, exist_ok=True)
         script = _SCRIPT.format(python=shlex.quote(sys.executable))
-        (directory / "podplace.sh").write_bytes(script.encode())
-        manifest.write_bytes(to_yaml(_PLUGIN).encode())
+        # The second copy makes DIR a folder of plugins as well as a plugin.
+        for folder in (directory, directory / "podplace"):
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / "podplace.sh").write_bytes(script.encode())
+            (folder / manifest.name).write_bytes(to_yaml(_PLUGIN).encode())
     except OSError as error:
         raise PodplaceError(f"{error.filename}: cannot be written: {error.strerror}") from None
-    tell(f"wrote the plugin; now run: helm plugin install {shlex.quote(str(directory))}")
+    quoted = shlex.quote(str(directory.absolute()))
+    tell(
+        f"wrote the plugin; now run: helm plugin install {quoted}",
+        "If you also use Helm 3, which then could load no plugin, do not install it.",
+        f"Run Helm 4 with HELM_PLUGINS={quoted} in its environment instead.",
+    )
