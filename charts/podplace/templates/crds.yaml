@@ -2193,7 +2193,7 @@ spec:
                       description: Takes False, True or Unknown.
                       pattern: ^(False|True|Unknown)$
                     reason:
-                      description: InForce or Invalid.
+                      description: InForce, Invalid or OverLimit.
                       type: string
                       nullable: true
                     message:
@@ -4399,7 +4399,7 @@ spec:
                       description: Takes False, True or Unknown.
                       pattern: ^(False|True|Unknown)$
                     reason:
-                      description: InForce or Invalid.
+                      description: InForce, Invalid or OverLimit.
                       type: string
                       nullable: true
                     message:

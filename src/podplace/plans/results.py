@@ -86,9 +86,9 @@ class Sizing(_Result, frozen=True):
     """How many nodes a pool needs. `nodes` is None if no number would do.
 
     `nodes_for_the_rest` is then enough for all the pods but the `hopeless` ones. `decided_by` is
-    the resource or rule that stops a pod in a slightly smaller pool, and `reason` says how. `lower_bound`
-    comes from the totals of `bound_by` alone. `nodes_in_any_order` also does if the workloads do
-    not take turns; it is None for a plan too large to try that.
+    the resource or rule that stops a pod in a slightly smaller pool, and `reason` says how.
+    `lower_bound` comes from the totals of `bound_by` alone. `nodes_in_any_order` also does if the
+    workloads do not take turns; it is None for a plan too large to try that.
     """
 
     pool: str

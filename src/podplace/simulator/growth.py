@@ -21,7 +21,8 @@ from podplace.simulator.cycle import cycle_for
 from podplace.simulator.filters import volumes
 from podplace.simulator.filters.placement import describe_taint
 from podplace.simulator.fit import Filter
-from podplace.simulator.node_groups import NodeGroup
+from podplace.simulator.karpenter import why_ignored, why_no_instance
+from podplace.simulator.node_groups import ALIASES, NodeGroup, by_usual_keys
 from podplace.simulator.nodes import indexes
 
 MAX_NEW_NODES: Final = 5_000
@@ -81,7 +82,7 @@ def grow(cluster: Cluster, pod: Pod) -> int | None:
         for index in indexes(cycle_for(cluster, pod).feasible(pod) & cluster.unsized):
             group = cluster.group_of_node.get(index)
             has_room = len(cluster.pods.on_node[index]) < _MAX_PODS_PER_NODE
-            if group and has_room and not _past_limits(cluster, group, pod.spec.requests):
+            if group and has_room and _takes_one_more(cluster, group, index, pod):
                 _charge(cluster, group, pod.spec.requests)
                 return index
     for group in cluster.snapshot.node_groups:
@@ -91,6 +92,13 @@ def grow(cluster: Cluster, pod: Pod) -> int | None:
             _charge(cluster, group, _cost(cluster, index, pod))
             return index
     return None
+
+
+def _takes_one_more(cluster: Cluster, group: NodeGroup, index: int, pod: Pod) -> bool:
+    if _past_limits(cluster, group, pod.spec.requests) or any(_why_never(group, pod)):
+        return False
+    terms = _possible_labels(cluster, group, pod)[0]
+    return not (group.provider and why_no_instance(group, terms, _requested(cluster, index, pod)))
 
 
 def refusals_of_groups(cluster: Cluster, pod: Pod) -> dict[str, list[str]]:
@@ -109,6 +117,7 @@ def _offer(cluster: Cluster, group: NodeGroup, pod: Pod) -> tuple[Node | None, l
     varied = {each.topology_key for each in (*spec.affinity, *spec.anti_affinity)}
     varied |= {each.topology_key for each in spec.spread}
     varied |= {each.key for term in cluster.barred for each in term}
+    varied = {ALIASES.get(key, key) for key in varied}
     for labels in islice(_label_sets(cluster, group, terms, varied), _MAX_OFFERS):
         if barred := [term for term in cluster.barred if term_matches(term, labels)]:
             reasons.append(f"it would have {describe_terms(barred[:1])}, like the nodes that go")
@@ -120,6 +129,10 @@ def _offer(cluster: Cluster, group: NodeGroup, pod: Pod) -> tuple[Node | None, l
                 if (other.namespace, other.identities) == (pod.namespace, pod.identities):
                     cluster.unbind(other)  # The new node came with this very DaemonSet's pod.
             own = _refusals_on(cluster, pod, index)
+            if group.provider and not own:
+                own = [
+                    *filter(None, [why_no_instance(group, terms, _requested(cluster, index, pod))])
+                ]
             own = own or _past_limits(cluster, group, _cost(cluster, index, pod))
         if not own:
             return node, []
@@ -127,15 +140,20 @@ def _offer(cluster: Cluster, group: NodeGroup, pod: Pod) -> tuple[Node | None, l
     return None, list(dict.fromkeys(reasons))
 
 
-def _standing_refusals(cluster: Cluster, group: NodeGroup, pod: Pod) -> Iterator[str]:
+def _why_never(group: NodeGroup, pod: Pod) -> Iterator[str]:
     spec = pod.spec
+    yield from filter(None, (group.halt, group.provider and why_ignored(spec)))
     if only := spec.node_name or pod.only_node:
         yield f"nodeName is {only}"
     for taint in group.taints:
         if not is_tolerated(taint, spec.tolerations):
             yield describe_taint(taint, spec.tolerations)
-    if spec.priority < _EXPENDABLE_BELOW and not group.is_karpenters:
+    if spec.priority < _EXPENDABLE_BELOW and not group.provider:
         yield f"cluster-autoscaler adds no node for a priority below {_EXPENDABLE_BELOW}"
+
+
+def _standing_refusals(cluster: Cluster, group: NodeGroup, pod: Pod) -> Iterator[str]:
+    yield from _why_never(group, pod)
     # A limit that is just reached stops only the nodes that have that resource.
     left = _headroom(cluster, group)
     if spent := [n for n in left if left[n] < 0 or (left[n] == 0 and n in _ON_EVERY_NODE)]:
@@ -159,11 +177,16 @@ def _refusals_on(cluster: Cluster, pod: Pod, index: int) -> list[str]:
 
 def _cost(cluster: Cluster, index: int, pod: Pod) -> Resources:
     """What a new node takes of its pool's limits: its size, or else at least what is on it."""
-    cost = {"nodes": ONE} | (cluster.nodes.items[index].allocatable or {})
-    if cluster.unsized >> index & 1:
-        for each in (pod, *cluster.pods.on_node[index]):
-            add_to(cost, each.spec.requests)
-    return cost
+    size = cluster.nodes.items[index].allocatable
+    return {"nodes": ONE} | (size or _requested(cluster, index, pod))
+
+
+def _requested(cluster: Cluster, index: int, pod: Pod) -> Resources:
+    """By the pods on a node, and one more."""
+    total: Resources = {}
+    for each in (pod, *cluster.pods.on_node[index]):
+        add_to(total, each.spec.requests)
+    return total
 
 
 def _headroom(cluster: Cluster, group: NodeGroup) -> Resources:
@@ -191,7 +214,7 @@ def _possible_labels(cluster: Cluster, group: NodeGroup, pod: Pod) -> tuple[list
     needs += (("spread", [(Expression(e.topology_key, "Exists"),)]) for e in pod.spec.spread)
     possible, reasons = list[Term]([()]), []
     for subject, alternatives in needs:
-        combined = (known + term for known in possible for term in alternatives)
+        combined = (known + by_usual_keys(term) for known in possible for term in alternatives)
         if narrowed := list(islice(filter(group.could_satisfy, combined), _MAX_OFFERS)):
             possible = narrowed
         else:
@@ -222,7 +245,8 @@ def _label_sets(
             for key in keys
         ]
         for values in product(*choices):
-            yield {key: value for key, value in zip(keys, values, strict=True) if value is not None}
+            labels = {k: value for k, value in zip(keys, values, strict=True) if value is not None}
+            yield labels | {alias: labels[key] for alias, key in ALIASES.items() if key in labels}
 
 
 def _values(cluster: Cluster, key: str, expressions: list[Expression]) -> list[str | None]:

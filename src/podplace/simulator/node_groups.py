@@ -1,6 +1,5 @@
-"""Pools that can add nodes: Karpenter's NodePools, eksctl's node groups and template Nodes."""
+"""What is known of a pool that can add nodes, and reading it from eksctl or a template Node."""
 
-import re
 from collections.abc import Iterable, Iterator
 from typing import Final
 
@@ -17,46 +16,40 @@ from podplace.kube.keys import (
 )
 from podplace.kube.logic import is_satisfiable
 from podplace.kube.node import TAINTS_SHAPE, Node, read_taints
-from podplace.kube.objects import METADATA, labels_of, name_of, require_shape
+from podplace.kube.objects import require_shape
 from podplace.kube.requirements import NodeRequirements
-from podplace.kube.resources import ONE, Resources, read_count, read_resources
-from podplace.kube.terms import Expression, Term, as_text, read_expression, read_labels
+from podplace.kube.resources import ONE, Resources, read_count
+from podplace.kube.terms import Expression, Term, as_text, read_labels
 from podplace.kube.tolerations import Taint, Toleration, is_tolerated
 from podplace.results import FieldPath, Object
+from podplace.simulator.instances import Instance, ec2_types
 
 EKSCTL_GROUP_LABEL: Final = "alpha.eksctl.io/nodegroup-name"
 
-_NEW_NAME: Final = (
+NEW_NAME: Final = (
     Expression(HOSTNAME_LABEL, "In", ("(a new node)",)),
     Expression(NODE_NAME_FIELD, "In", ("(a new node)",), is_field=True),
 )
 
 # The labels that come with the instance, so that a pool need not mention them.
-_INSTANCE_LABELS: Final = (
-    "beta.kubernetes.io/",
-    "failure-domain.beta.kubernetes.io/",
+INSTANCE_LABELS: Final = (
     ARCH_LABEL,
     OS_LABEL,
     INSTANCE_TYPE_LABEL,
     "node.kubernetes.io/windows-build",
     "topology.",
 )
-_KARPENTER_LABELS: Final = ("karpenter.azure.com/", "karpenter.k8s.", "karpenter.sh/capacity-type")
-
-_NODE_POOL_SHAPE: Final = {
-    "spec": {
-        "limits": {},
-        "weight": int,
-        "template": {
-            "metadata": METADATA,
-            "spec": {
-                "taints": TAINTS_SHAPE,
-                "requirements": [{"key": str, "operator": str, "values": [str]}],
-            },
-        },
-    },
-    "status": {"resources": {}},
+ALIASES: Final = {
+    "beta.kubernetes.io/arch": ARCH_LABEL,
+    "beta.kubernetes.io/os": OS_LABEL,
+    "beta.kubernetes.io/instance-type": INSTANCE_TYPE_LABEL,
+    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
+    "failure-domain.beta.kubernetes.io/zone": ZONE_LABEL,
+    "topology.ebs.csi.aws.com/zone": ZONE_LABEL,
+    "topology.disk.csi.azure.com/zone": ZONE_LABEL,
 }
+"""Labels that a node gets with the same value as another, from its kubelet or a volume driver."""
+
 _EKSCTL_GROUP_SHAPE: Final = {
     "name": str,
     "labels": {str: str},
@@ -66,29 +59,15 @@ _EKSCTL_GROUP_SHAPE: Final = {
     "availabilityZones": [str],
 }
 
-# An EC2 type's name gives its cores, and for these families its GiB of memory for each core.
-_EC2_TYPE: Final = re.compile(r"([cmr])[5-9][a-z-]*\.(?:large|([0-9]{0,2})(x)large)")
-_GIB_PER_CORE: Final = {"c": 2, "m": 4, "r": 8}
-# The burstable families have these cores and MiB of memory. The older t2 has one core up to small.
-_BURSTABLE_TYPE: Final = re.compile(r"t[2-4][a-z]?\.(\w+)")
-_BURSTABLE_SIZES: Final = {
-    "nano": (2, 512),
-    "micro": (2, 1024),
-    "small": (2, 2048),
-    "medium": (2, 4096),
-    "large": (2, 8192),
-    "xlarge": (4, 16384),
-    "2xlarge": (8, 32768),
-}
-_GRAVITON: Final = re.compile(r"a1\.|[a-z]+[0-9]g")
-
 
 class NodeGroup(Struct, frozen=True, eq=False):
     """What is known of a pool's next node.
 
     `labels` holds for it. It may also have labels that start with `open_prefixes`, and has no
     others. `allocatable` is None if the size is yet to be chosen, and `used` is how much of the
-    pool's `limits` its nodes take. `doubt` is what cannot be known of such a node.
+    pool's `limits` its nodes take. `doubt` is what cannot be known of such a node, and `halt` why
+    the pool adds none at all. Only Karpenter's have a `provider`, which may choose among
+    `instances` in the region of the cluster's `zones`.
     """
 
     name: str
@@ -99,7 +78,11 @@ class NodeGroup(Struct, frozen=True, eq=False):
     limits: Resources = {}
     used: Resources = {}
     weight: int = 0
-    is_karpenters: bool = False
+    provider: str = ""
+    instances: tuple[Instance, ...] = ()
+    zones: frozenset[str] = frozenset()
+    min_values: dict[str, int] = {}
+    halt: str = ""
     doubt: str = "whether the provider has a new node on offer"
 
     def labels_on(self, wanted: Term) -> Term:
@@ -111,6 +94,7 @@ class NodeGroup(Struct, frozen=True, eq=False):
         return known + tuple(Expression(key, "DoesNotExist") for key in absent)
 
     def could_satisfy(self, term: Term) -> bool:
+        term = by_usual_keys(term)
         return is_satisfiable(term + self.labels_on(term))
 
     def is_meant_for(
@@ -121,30 +105,14 @@ class NodeGroup(Struct, frozen=True, eq=False):
         )
 
 
+def by_usual_keys(term: Term) -> Term:
+    return tuple(replace(e, key=ALIASES[e.key]) if e.key in ALIASES else e for e in term)
+
+
 def group_of_template(node: Node) -> NodeGroup:
     labels = {key: value for key, value in node.labels.items() if key != HOSTNAME_LABEL}
-    return NodeGroup(node.name, read_labels(labels) + _NEW_NAME, node.taints, (), node.allocatable)
-
-
-def group_of_node_pool(node_pool: Object) -> NodeGroup:
-    """Its `startupTaints` are left out, as they are when Karpenter decides."""
-    require_shape(node_pool, _NODE_POOL_SHAPE, ())
-    spec, status = node_pool.get("spec") or {}, node_pool.get("status") or {}
-    template = spec.get("template") or {}
-    name, node_spec = name_of(node_pool), template.get("spec") or {}
-    labels = read_labels(labels_of(template) | {"karpenter.sh/nodepool": name})
-    labels += tuple(read_expression(each or {}) for each in node_spec.get("requirements") or ())
-    return NodeGroup(
-        name,
-        labels + _NEW_NAME,
-        read_taints(node_spec.get("taints"))[0],
-        _INSTANCE_LABELS + _KARPENTER_LABELS,
-        limits=read_resources(spec.get("limits"), ("spec", "limits")),
-        used=read_resources(status.get("resources"), ("status", "resources")),
-        weight=read_count(spec.get("weight"), ("spec", "weight"), 0),
-        is_karpenters=True,
-        doubt="whether an instance that is large enough is on offer",
-    )
+    term = by_usual_keys(read_labels(labels)) + NEW_NAME
+    return NodeGroup(node.name, term, node.taints, (), node.allocatable)
 
 
 def groups_of_eksctl(config: Object) -> Iterator[NodeGroup]:
@@ -168,13 +136,11 @@ def _eksctl_group(config: Object, group: Object, path: FieldPath) -> NodeGroup:
     types = tuple(map(as_text, mixed or filter(None, [group.get("instanceType")])))
     if not (types or group.get("instanceSelector") or group.get("launchTemplate")):
         types = ("m5.large",)  # eksctl's default.
-    term = read_labels(labels) + _NEW_NAME
+    term = read_labels(labels) + NEW_NAME
     if types:
-        architecture = "arm64" if _GRAVITON.match(types[0]) else "amd64"
-        term += (
-            Expression(INSTANCE_TYPE_LABEL, "In", types),
-            *read_labels({ARCH_LABEL: architecture}),
-        )
+        term += (Expression(INSTANCE_TYPE_LABEL, "In", types),)
+        known = ec2_types().get(types[0])
+        term += read_labels({ARCH_LABEL: known.labels[ARCH_LABEL]}) if known else ()
     if zones := group.get("availabilityZones") or config.get("availabilityZones"):
         term += (Expression(ZONE_LABEL, "In", tuple(map(as_text, zones))),)
     most = 2  # eksctl's default for `minSize`. Each of the others defaults to the one before.
@@ -184,7 +150,7 @@ def _eksctl_group(config: Object, group: Object, path: FieldPath) -> NodeGroup:
         name,
         term,
         _eksctl_taints(group.get("taints"), (*path, "taints")),
-        _INSTANCE_LABELS,
+        INSTANCE_LABELS,
         _eksctl_size(group, types, path),
         {"nodes": most * ONE},
         doubt="whether an autoscaler grows that node group, and how much a new node has free",
@@ -200,33 +166,21 @@ def _eksctl_taints(taints: list[Object] | Object | None, path: FieldPath) -> tup
 
 
 def _eksctl_size(group: Object, types: tuple[str, ...], path: FieldPath) -> Resources | None:
-    """Of its smallest type, less a tenth of the memory and 100m of CPU for the system."""
-    sizes = list(filter(None, map(_ec2_size, types)))
+    """Of each resource, as much as all its types have."""
+    sizes = [ec2_types()[name].allocatable for name in types if name in ec2_types()]
     if not sizes or len(sizes) < len(types):
         return None
-    cores, mebibytes = map(min, zip(*sizes, strict=True))
     disk, pods = (
         read_count(group.get(field), (*path, field), 0) or default
         for field, default in (("volumeSize", 80), ("maxPodsPerNode", 110))
     )
-    whole = {"memory": mebibytes * 2**20, "ephemeral-storage": disk * 2**30}
-    usable = {name: size * 9 // 10 * ONE for name, size in whole.items()}
-    return {"cpu": cores * ONE - 100, "pods": pods * ONE} | usable
-
-
-def _ec2_size(instance_type: str) -> tuple[int, int] | None:
-    """Its cores, and its memory in MiB."""
-    if parts := _EC2_TYPE.fullmatch(instance_type):
-        cores = 4 * int(parts[2] or 1) if parts[3] else 2
-        return cores, cores * _GIB_PER_CORE[parts[1]] * 1024
-    parts = _BURSTABLE_TYPE.fullmatch(instance_type)
-    size = _BURSTABLE_SIZES.get(parts[1]) if parts else None
-    return (1, size[1]) if size and instance_type.startswith("t2.") and size[1] < 4096 else size
+    least = {name: min(each.get(name, 0) for each in sizes) for name in sizes[0]}
+    return least | {"pods": pods * ONE, "ephemeral-storage": disk * 2**30 * 9 // 10 * ONE}
 
 
 def beside_its_nodes(group: NodeGroup, nodes: Iterable[Node]) -> NodeGroup:
     """An eksctl group's nodes count against its `maxSize`, and show the size of the next."""
-    if group.is_karpenters or "nodes" not in group.limits:
+    if "nodes" not in group.limits:
         return group
     own = [node for node in nodes if node.labels.get(EKSCTL_GROUP_LABEL) == group.name]
     size = (own[0].allocatable if own else None) or group.allocatable

@@ -28,10 +28,10 @@ from podplace.kube.resources import read_resources
 from podplace.kube.storage import Claim, StorageClass, Volume, read_drivers
 from podplace.kube.terms import as_text, term_matches
 from podplace.results import InputError, Object, Problem, join_words
+from podplace.simulator.karpenter import group_of_node_pool, with_instances_of
 from podplace.simulator.node_groups import (
     NodeGroup,
     beside_its_nodes,
-    group_of_node_pool,
     group_of_template,
     groups_of_eksctl,
 )
@@ -261,7 +261,10 @@ class Snapshot:
     @cached_property
     def node_groups(self) -> list[NodeGroup]:
         """In the order in which they are asked: by weight, and then the smallest first."""
-        groups = (beside_its_nodes(group, self._nodes.values()) for group in self._groups.values())
+        groups = (
+            (with_instances_of if group.provider else beside_its_nodes)(group, self._nodes.values())
+            for group in self._groups.values()
+        )
         return sorted(
             groups, key=lambda g: (-g.weight, (g.allocatable or {}).get("cpu", 0), g.name)
         )

@@ -1,0 +1,268 @@
+"""Karpenter's NodePools, and the rules by which it finds no instance for a pod."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Final, NamedTuple
+
+from msgspec.structs import replace
+
+from podplace.kube.keys import (
+    ARCH_LABEL,
+    HOSTNAME_LABEL,
+    INSTANCE_TYPE_LABEL,
+    OS_LABEL,
+    ZONE_LABEL,
+)
+from podplace.kube.logic import is_satisfiable
+from podplace.kube.node import TAINTS_SHAPE, Node, read_taints
+from podplace.kube.objects import METADATA, labels_of, name_of, require_shape
+from podplace.kube.pod_spec import PodSpec
+from podplace.kube.resources import ONE, Resources, format_quantity, read_count, read_resources
+from podplace.kube.terms import (
+    Expression,
+    Term,
+    as_text,
+    describe_terms,
+    parse_integer,
+    read_expression,
+    read_labels,
+    term_matches,
+)
+from podplace.results import Object, join_words
+from podplace.simulator.instances import Instance, ec2_types
+from podplace.simulator.node_groups import INSTANCE_LABELS, NEW_NAME, NodeGroup, by_usual_keys
+
+_POOL_LABEL: Final = "karpenter.sh/nodepool"
+_CAPACITY_TYPE: Final = "karpenter.sh/capacity-type"
+_AZURE: Final = "karpenter.azure.com"
+_AKS: Final = "kubernetes.azure.com"
+_SHAPE: Final = {
+    "metadata": METADATA,
+    "spec": {
+        "limits": {},
+        "weight": int,
+        "template": {
+            "metadata": METADATA,
+            "spec": {
+                "nodeClassRef": {},
+                "taints": TAINTS_SHAPE,
+                "requirements": [{"key": str, "operator": str, "values": [str], "minValues": int}],
+            },
+        },
+    },
+    "status": {"resources": {}, "conditions": [{}]},
+}
+
+
+class _Provider(NamedTuple):
+    """A node may have labels that start with `open_prefixes`, and has one of each of `values`."""
+
+    open_prefixes: tuple[str, ...]
+    values: dict[str, tuple[str, ...]]
+
+
+def _on_ec2(group: str, **more: tuple[str, ...]) -> _Provider:
+    starts = ["instance-", "nitro-", "capacity-reservation-", "placement-group-"]
+    starts += ["ec2nodeclass", "nodeclass"]
+    return _Provider(tuple(f"{group}/{each}" for each in starts), more)
+
+
+_KNOWN_VALUES: Final = {
+    _CAPACITY_TYPE: ("on-demand", "spot", "reserved"),
+    ARCH_LABEL: ("amd64", "arm64"),
+    OS_LABEL: ("linux", "windows"),
+}
+_EC2_PROVIDERS: Final = {
+    "karpenter.k8s.aws": _on_ec2("karpenter.k8s.aws"),
+    "eks.amazonaws.com": _on_ec2(
+        "eks.amazonaws.com", **{"eks.amazonaws.com/compute-type": ("auto",)}
+    ),
+}
+_PROVIDERS: Final = _EC2_PROVIDERS | {
+    _AZURE: _Provider(
+        (
+            f"{_AZURE}/",
+            *(f"{_AKS}/{each}" for each in ("sku-", "cluster", "os-sku", "fips_enabled")),
+        ),
+        {
+            _CAPACITY_TYPE: ("on-demand", "spot"),
+            f"{_AKS}/mode": ("user", "system"),
+            f"{_AKS}/priority": ("regular", "spot"),
+            f"{_AKS}/scalesetpriority": ("regular", "spot"),
+        },
+    )
+}
+_ANY_PROVIDER: Final = _Provider((f"{_AZURE}/", "karpenter.k8s."), {})
+_AZURE_CORES: Final = re.compile(r"Standard_[A-Z]+([0-9]+)")
+
+
+def group_of_node_pool(node_pool: Object) -> NodeGroup:
+    """Its `startupTaints` are left out, as they are when Karpenter decides."""
+    require_shape(node_pool, _SHAPE, ())
+    spec, status = node_pool.get("spec") or {}, node_pool.get("status") or {}
+    template = spec.get("template") or {}
+    name, node_spec = name_of(node_pool), template.get("spec") or {}
+    requirements = [each or {} for each in node_spec.get("requirements") or ()]
+    own = read_labels(labels_of(template) | {_POOL_LABEL: name})
+    own = by_usual_keys(own + tuple(map(_read_requirement, requirements)))
+    provider = _provider_of(node_spec.get("nodeClassRef") or {}, own)
+    open_prefixes, values = _PROVIDERS.get(provider, _ANY_PROVIDER)
+    labels = own + tuple(Expression(key, "In", v) for key, v in (_KNOWN_VALUES | values).items())
+    fewest = {
+        as_text(each.get("key")): int(each["minValues"])
+        for each in requirements
+        if each.get("minValues")
+    }
+    return NodeGroup(
+        name,
+        labels + NEW_NAME,
+        read_taints(node_spec.get("taints"))[0],
+        INSTANCE_LABELS + open_prefixes,
+        limits=read_resources(spec.get("limits"), ("spec", "limits")),
+        used=read_resources(status.get("resources"), ("status", "resources")),
+        weight=read_count(spec.get("weight"), ("spec", "weight"), 0),
+        provider=provider,
+        min_values=fewest,
+        halt=_why_halted(node_pool, labels, fewest),
+        doubt="whether such an instance is on offer in that zone"
+        if provider in _EC2_PROVIDERS
+        else "whether an instance that is large enough is on offer",
+    )
+
+
+def _read_requirement(requirement: Object) -> Expression:
+    """Karpenter's own `Gte` and `Lte` become Kubernetes' `Gt` and `Lt`."""
+    each = read_expression(requirement)
+    step = {"Gte": -1, "Lte": 1}.get(each.operator)
+    if step and len(each.values) == 1 and (bound := parse_integer(each.values[0])) is not None:
+        return Expression(each.key, each.operator[:2], (str(bound + step),))
+    return each
+
+
+def _provider_of(node_class: Object, labels: Term) -> str:
+    named = as_text(node_class.get("group") or node_class.get("apiVersion"))
+    groups = (text.partition("/")[0] for text in (named, *(each.key for each in labels)))
+    return next((group for group in groups if group in _PROVIDERS), named or "unknown")
+
+
+def _why_halted(node_pool: Object, labels: Term, min_values: dict[str, int]) -> str:
+    conditions = (node_pool.get("status") or {}).get("conditions") or ()
+    ready = next((each for each in conditions if each and each.get("type") == "Ready"), None)
+    if (node_pool.get("metadata") or {}).get("deletionTimestamp"):
+        return "the NodePool is being deleted"
+    if (node_pool.get("spec") or {}).get("replicas") is not None:
+        return "the NodePool is static, so it adds no node for a pod"
+    if ready and ready.get("status") not in ("True", True):
+        return ": ".join(filter(None, ("the NodePool is not ready", as_text(ready.get("message")))))
+    for key in dict.fromkeys(each.key for each in labels):
+        if not is_satisfiable(own := tuple(each for each in labels if each.key == key)):
+            return f"no node can meet the NodePool's requirement {own[0]}"
+    return next(_too_few_listed(labels, min_values), "")
+
+
+def _too_few_listed(term: Term, min_values: dict[str, int]) -> Iterator[str]:
+    for key, fewest in min_values.items():
+        if (values := _listed(term, key)) is not None and len(values) < fewest:
+            yield f"minValues asks for {fewest} values of {key}, and only {len(values)} would do"
+
+
+def _listed(term: Term, key: str) -> set[str] | None:
+    """The values that the term leaves a label, or None if it does not list them."""
+    own = [each for each in term if each.key == key]
+    if not (lists := [each.values for each in own if each.operator == "In"]):
+        return None
+    return {value for value in lists[0] if all(each.accepts(value) for each in own)}
+
+
+def with_instances_of(group: NodeGroup, nodes: Iterable[Node]) -> NodeGroup:
+    """Running nodes show the region, and any instance type that is newer than the index."""
+    zones, seen = set[str](), dict[str, Instance]()
+    for node in nodes:
+        zones.update(filter(None, [node.labels.get(ZONE_LABEL)]))
+        if _POOL_LABEL in node.labels and (name := node.labels.get(INSTANCE_TYPE_LABEL)):
+            seen[name] = Instance(dict(node.labels), node.allocatable or {})
+    known = seen | ec2_types(f"{group.provider}/") if group.provider in _EC2_PROVIDERS else {}
+    return replace(group, instances=tuple(known.values()), zones=frozenset(zones))
+
+
+def why_ignored(spec: PodSpec) -> str:
+    is_named = any(e.is_field or e.key == HOSTNAME_LABEL for e in spec.requirements.expressions)
+    return "Karpenter adds no node for a pod that selects by a node's name" if is_named else ""
+
+
+def why_no_instance(group: NodeGroup, terms: Sequence[Term], requests: Resources) -> str:
+    """For pods that request this much together, and need the labels of one of the terms."""
+    reasons = [_why_no_instance(group, term, requests) for term in terms]
+    return reasons[0] if all(reasons) else ""
+
+
+def _why_no_instance(group: NodeGroup, term: Term, requests: Resources) -> str:
+    # A zone with no node yet differs from the others only in its last character.
+    wanted, regions = _listed(term, ZONE_LABEL), {zone[:-1] for zone in group.zones}
+    is_listed = _listed(group.labels, ZONE_LABEL) is not None
+    if wanted and regions and not is_listed and regions.isdisjoint(z[:-1] for z in wanted):
+        return f"zone {min(wanted)} is not in the region of the cluster's nodes"
+    if not group.instances:
+        return _why_no_azure_size(group, term + group.labels, requests)
+    needs, allowed, largest = _allowed(group, term)
+    if not allowed:
+        return f"no instance type that podplace knows has {describe_terms([needs])}"
+    sized = {name: n for name, n in requests.items() if name not in ("pods", "ephemeral-storage")}
+    if not any(_fits(sized, each) for each in largest):
+        short = [n for n in sized if not any(_fits({n: sized[n]}, each) for each in largest)]
+        asks = join_words([f"{format_quantity(n, sized[n])} {n}" for n in short or sized])
+        return f"no instance type that it allows has {asks}, for the pod and its DaemonSets"
+    for key, fewest in group.min_values.items():
+        values = {each.labels.get(key) for each in allowed if _fits(sized, each)} - {None}
+        if _is_of_instance(group, key) and len(values) < fewest:
+            return f"minValues asks for {fewest} values of {key}, and only {len(values)} would do"
+    return ""
+
+
+def _is_of_instance(group: NodeGroup, key: str) -> bool:
+    is_providers = key.startswith(f"{group.provider}/instance-") and not key.endswith("-tenancy")
+    return is_providers or key in (ARCH_LABEL, INSTANCE_TYPE_LABEL)
+
+
+@lru_cache(maxsize=1024)
+def _allowed(group: NodeGroup, term: Term) -> tuple[Term, list[Instance], list[Instance]]:
+    """What is asked of the instance, the types that have it, and those that no other outdoes."""
+    asked = (each for each in term + group.labels if _is_of_instance(group, each.key))
+    needs = tuple(e for e in dict.fromkeys(asked) if e.values != _KNOWN_VALUES[ARCH_LABEL])
+    allowed, largest = (
+        [e for e in group.instances if term_matches(needs, e.labels)],
+        list[Instance](),
+    )
+    for each in sorted(allowed, key=lambda each: -each.allocatable.get("memory", 0)):
+        largest += [] if any(_fits(each.allocatable, other) for other in largest) else [each]
+    return needs, allowed, largest
+
+
+def _fits(requests: Resources, instance: Instance) -> bool:
+    return all(amount <= instance.allocatable.get(name, 0) for name, amount in requests.items())
+
+
+def _why_no_azure_size(group: NodeGroup, term: Term, requests: Resources) -> str:
+    """Azure's sizes are not indexed, but its labels and the names of its sizes bound them."""
+    if group.provider != _AZURE:
+        return ""
+    for name, unit in (("cpu", ONE), ("memory", 2**20 * ONE)):
+        bounds = [_largest(term, f"{domain}/sku-{name}") for domain in (_AZURE, _AKS)]
+        for key in (INSTANCE_TYPE_LABEL, f"{_AZURE}/sku-name") if name == "cpu" else ():
+            sizes = [_AZURE_CORES.match(each) for each in _listed(term, key) or ()]
+            bounds += [max(int(each[1]) for each in sizes if each)] if sizes and all(sizes) else []
+        if any(requests.get(name, 0) >= bound * unit for bound in bounds if bound is not None):
+            asks = f"{format_quantity(name, requests[name])} {name}"
+            return f"no size that it allows has {asks}, for the pod and its DaemonSets"
+    of_size = {
+        k: n for k, n in group.min_values.items() if "/sku-" in k or k == INSTANCE_TYPE_LABEL
+    }
+    return next(_too_few_listed(term, of_size), "")
+
+
+def _largest(term: Term, key: str) -> int | None:
+    below = (parse_integer(v) for e in term if (e.key, e.operator) == (key, "Lt") for v in e.values)
+    bounds = [each - 1 for each in below if each is not None]
+    listed = [n for value in _listed(term, key) or () if (n := parse_integer(value)) is not None]
+    return min(bounds + ([max(listed)] if listed else []), default=None)
