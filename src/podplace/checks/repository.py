@@ -49,7 +49,7 @@ def check_repository(
     """Raises `InputError`."""
     state = without_removed_policies(state, base)
     build, result = _check(state, alone)
-    if not (result.workloads or build.unbuilt or base):
+    if not (result.workloads or build.unbuilt):
         causes = ["the repository builds no workload", *result.warnings, *gaps_in(build)]
         raise InputError(*map(Problem, causes))
     unbuilt, old = build.unbuilt, list[str]()

@@ -1,8 +1,11 @@
 """Argo CD's Applications and ApplicationSets. tests/cluster compares them with a real Argo CD."""
 
+import json
+
 import pytest
 
 from podplace.sources.gitops import where_to_edit
+from podplace.sources.gitops.gaps import gaps_in
 from tests.support.gitops import (
     URL,
     Repo,
@@ -142,3 +145,20 @@ def test_a_root_that_manages_itself_is_built_once(tmp_path):
     build = repo.build("apps")
     assert [app.name for app in build.apps] == ["root"]
     assert [(each.namespace, each.name) for each in build.documents] == [("shop", "app")]
+
+
+def test_an_object_with_no_kind_is_not_passed_over(tmp_path):
+    repo = (
+        Repo(tmp_path)
+        .write_objects("apps/a.yaml", workload())
+        .replace("apps/a.yaml", "kind", "Kind")
+    )
+    repo.write(f"== root/a.json\n{json.dumps(application('a', path='apps'))}")
+    assert causes(repo.build("root")) == {"a": "apps/a.yaml:1: the object has no `kind`"}
+
+
+def test_apps_for_several_clusters_are_named(tmp_path):
+    repo, far = Repo(tmp_path), application("far", chart="web")
+    far["spec"]["destination"]["name"] = "edge"
+    build = repo.write_objects("a.yaml", application("near", chart="web"), far).build("a.yaml")
+    assert next(gaps_in(build)).startswith("which apps go to which cluster (edge and its own)")

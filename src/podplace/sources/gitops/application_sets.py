@@ -167,7 +167,17 @@ class _Generators:
                 return any(glob_matches(each, path, True) for each in own)
             return any(glob_matches(each.replace("**", "*"), path) for each in own)
 
-        for path, kind in root.walk():
+        starts = {
+            posixpath.dirname(re.split(r"[*?[{]", each.path)[0])
+            for each in patterns
+            if not each.exclude
+        }
+        below = (
+            (posixpath.join(start, path), kind)
+            for start in starts
+            for path, kind in (root / start).walk()
+        )
+        for path, kind in sorted(dict(below).items()):
             is_hidden = not wants_files and "/." in f"/{path}"
             if (kind is FileType.FOLDER) == wants_files or is_hidden:
                 continue

@@ -106,10 +106,7 @@ def sources_of(application: Object) -> list[tuple[FieldPath, Any]]:
 
 
 def build_application(context: BuildContext, app: App, definition: BuiltObject) -> None:
-    destination = value_at(definition.data, ("spec", "destination"))
-    cluster = as_text(value_at(destination, ("name",)) or value_at(destination, ("server",)))
-    app.cluster = "" if cluster in IN_CLUSTER else cluster
-    namespace = as_text(value_at(destination, ("namespace",)))
+    namespace = as_text(value_at(definition.data, ("spec", "destination", "namespace")))
     sources = [
         _SourceBuild(context, app, definition, path, data, namespace)
         for path, data in sources_of(definition.data)

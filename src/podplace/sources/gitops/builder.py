@@ -22,7 +22,7 @@ from podplace.sources.gitops.entry_points import entry_jobs
 from podplace.sources.gitops.flux import build_flux_kustomization
 from podplace.sources.gitops.git import Checkouts, Repository, find_root
 from podplace.sources.gitops.helm_releases import build_helm_release
-from podplace.sources.gitops.identity import folder_named_by, recognise_repository
+from podplace.sources.gitops.identity import cluster_of, folder_named_by, recognise_repository
 from podplace.sources.gitops.tools import BuildOptions, Tools
 from podplace.sources.manifest_files import is_excluded
 from podplace.sources.programs import MissingProgramError
@@ -249,6 +249,7 @@ class _Rounds:
                 if not (kind := app_kind_of(each)):
                     continue
                 app = App(kind, each.namespace, each.name, each.position_of(), each, parent)
+                app.cluster = cluster_of(app)
                 if (identity := _identity(app)) not in self._seen:
                     self._seen.add(identity)
                     jobs.append(Job(app, partial(_BUILDERS[kind], self._context, app, each)))

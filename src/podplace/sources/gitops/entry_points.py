@@ -64,7 +64,7 @@ def _manifests(context: BuildContext, app: App, path: GitPath) -> list[Job]:
         return is_left_out or by_flux(name)
 
     jobs = []
-    for found in (path / name for name in scan(app, path, is_ignored)):
+    for found in (path / name for name in scan(app, path, is_ignored, with_json=True)):
         if file := found.find(*KUSTOMIZATION_NAMES):
             jobs.append(_job(context, found, file, _kustomization, app))
         else:

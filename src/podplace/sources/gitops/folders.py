@@ -46,7 +46,9 @@ def _covers(pattern: str, file: str) -> bool:
     return any(glob_matches(glob, name) if is_glob(glob) else glob == name for name in names)
 
 
-def scan(app: App, folder: GitPath, is_ignored: Callable[[str], bool]) -> Iterator[str]:
+def scan(
+    app: App, folder: GitPath, is_ignored: Callable[[str], bool], with_json: bool = False
+) -> Iterator[str]:
     """Paths from `folder`, as Flux finds them. YAML that is no manifest goes in `app.skipped`."""
     entered, chart = "", ""
     for path, kind in folder.walk():
@@ -59,7 +61,7 @@ def scan(app: App, folder: GitPath, is_ignored: Callable[[str], bool]) -> Iterat
                 yield path
             elif (folder / path).find("Chart.yaml") and not (chart and path.startswith(chart)):
                 chart = f"{path}/"
-        elif path.endswith((".yaml", ".yml")) and not is_ignored(path):
+        elif path.endswith((".yaml", ".yml", *[".json"] * with_json)) and not is_ignored(path):
             source = (folder / path).read()
             if not (chart and path.startswith(chart)) and holds_manifests(source):
                 yield path

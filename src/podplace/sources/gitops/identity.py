@@ -1,4 +1,4 @@
-"""Tell which of the addresses in the manifests is the repository's own."""
+"""Tell which of the addresses in the manifests is the repository's own, and where apps go."""
 
 import posixpath
 import re
@@ -8,7 +8,7 @@ from typing import Any
 from podplace.edits import value_at
 from podplace.kube.terms import as_text
 from podplace.sources.gitops.apps import App, AppKind
-from podplace.sources.gitops.argocd import sources_of
+from podplace.sources.gitops.argocd import IN_CLUSTER, sources_of
 from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.flux_sources import BOOTSTRAP_SOURCE
 
@@ -33,6 +33,16 @@ def recognise_repository(context: BuildContext, apps: list[App]) -> str | None:
             if url := addresses.get(_text(holder, "sourceRef", "name"), ""):
                 uses.append((url, _text(holder, "path") or _text(holder, "chart")))
     return context.checkouts.recognise((url, _fixed_part(path)) for url, path in uses)
+
+
+def cluster_of(app: App) -> str:
+    """Empty for the one that its controller runs in."""
+    spec = app.definition.data.get("spec") if app.definition else None
+    if app.kind is AppKind.APPLICATION:
+        named = _text(spec, "destination", "name") or _text(spec, "destination", "server")
+        return "" if named in IN_CLUSTER else named
+    named = _text(spec, "kubeConfig", "secretRef", "name")
+    return named or (app.parent.cluster if app.parent else "")
 
 
 def folder_named_by(app: App) -> str:

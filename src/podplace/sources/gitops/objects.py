@@ -83,6 +83,8 @@ def with_fields(text: str, fields: Mapping[FieldPath, Any]) -> str:
 def objects_of(documents: list[Document], namespace: str = "") -> Iterator[BuiltObject]:
     """Those of a plain file."""
     for document in documents:
+        if not document.kind and any(value_at(document.data, (k,)) for k in ("apiVersion", "spec")):
+            raise BuildError(f"{document.locate()}: the object has no `kind`")
         for path, text in texts_in(document, namespace):
             yield BuiltObject(text, Origin(Position(document, path)))
 
