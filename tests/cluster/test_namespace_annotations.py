@@ -5,10 +5,12 @@ import random
 
 import pytest
 
-from tests.support import generate
+import podplace
+from tests.support import cli, generate
 from tests.support.api import ApiError
-from tests.support.installed import Installed
-from tests.support.objects import pod
+from tests.support.installed import Installed, apply_policies
+from tests.support.objects import namespace as namespace_object
+from tests.support.objects import node, pod, policy, workload
 from tests.support.same_placement import meaning
 
 PREFIX = "scheduler.alpha.kubernetes.io"
@@ -72,6 +74,52 @@ def test_the_same_pods_and_refusals(clusters):
             assert ours == theirs, (chosen, obj)
             results.append(ours)
     assert 20 < results.count(None) < 150
+
+
+def test_check_says_what_the_webhook_does(clusters):
+    _, ours = clusters
+    rng, results = random.Random(5), []
+    nodes = [
+        node(f"n{n}", generate.labels(rng), ["pool=a:NoSchedule"] * (n % 2)) for n in range(12)
+    ]
+    pressure = [{"key": "node.kubernetes.io/disk-pressure", "operator": "Exists"}]
+    for number in range(12):
+        chosen = annotations(rng)
+        if number % 3 == 0:  # It need not list the namespace's own defaults.
+            chosen[f"{PREFIX}/tolerationsWhitelist"] = json.dumps(tolerations(rng) + IMPLICIT[:1])
+        name = ours.new_namespace(annotations=chosen)
+        snapshot = [*nodes, ours.api.get(namespace_object(name))]
+        for kind in ("Pod", "DaemonSet") * 4:
+            spec = generate.sometimes(
+                rng,
+                0.3,
+                nodeSelector=lambda: generate.labels(rng),
+                tolerations=lambda: rng.choice((tolerations(rng), pressure)),
+            ) | generate.sometimes(rng, 0.1, nodeName=lambda: "n0")
+            obj = workload(kind, namespace=name, **spec)
+            (said,) = podplace.check([obj], snapshot).workloads
+            try:
+                admitted = ours.api.create(obj, dryRun="All")
+            except ApiError:
+                assert said.verdict == "nowhere", (chosen, obj)
+            else:
+                (done,) = podplace.check([admitted], nodes).workloads
+                assert (said.verdict, said.nodes) == (done.verdict, done.nodes), (chosen, obj)
+            results.append(said.verdict)
+    assert 10 < results.count("ok") < 86
+
+
+def test_a_whitelist_allows_what_a_cluster_policy_adds_in_check_and_plan_too(clusters):
+    _, ours = clusters
+    name = ours.new_namespace(annotations={f"{PREFIX}/tolerationsWhitelist": json.dumps(IMPLICIT)})
+    apply_policies(ours.api, policy(name, match={"namespaces": [name]}, pool="pool=a"))
+    ours.api.create(node("a", {"pool": "a"}, ["pool=a:NoSchedule"]))
+    flags = ("-", "--cluster", "--kubeconfig", ours.kubeconfig, "-n", name)
+    ours.api.create(pod(), name, dryRun="All")
+    for command in ("check", "plan"):
+        assert cli.podplace(command, *flags, stdin=json.dumps(pod())).exit_code == 0
+        forbidden = json.dumps(pod(tolerations=[{"key": "other"}]))
+        assert cli.podplace(command, *flags, stdin=forbidden).exit_code == 1
 
 
 def test_the_project_selector_yields_and_a_malformed_annotation_fails_closed(clusters):

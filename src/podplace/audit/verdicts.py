@@ -34,6 +34,7 @@ class AuditedPod(NamedTuple):
 class Auditor:
     def __init__(self, snapshot: Snapshot, in_force: PoliciesInForce) -> None:
         self.snapshot, self.in_force = snapshot, in_force
+        snapshot.leave_annotations_to(in_force.policies)
         self._expectations: dict[object, Expectation] = {}
 
     def audit(self, pods: Iterable[Pod]) -> Iterator[AuditedPod]:

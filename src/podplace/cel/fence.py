@@ -12,7 +12,7 @@ from podplace.cel.subject import SUBJECT, read_tolerations
 from podplace.cel.syntax import Variable, flatten, literal
 from podplace.cel.tolerations import covers
 from podplace.kube.keys import NODE_CONDITION_PREFIX
-from podplace.merge.fence import ALWAYS_ALLOWED
+from podplace.kube.tolerations import ALWAYS_ALLOWED
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.policy import Policy
 

@@ -44,6 +44,7 @@ def place_manifests(
 ) -> PlacedInventory:
     """Their volumes, quotas and the like go into the snapshot, so do this before simulating."""
     inventory = take_inventory(manifests.documents, manifests.namespace, manifests.kinds)
+    snapshot.leave_annotations_to(manifests.admission.policies if manifests.admission else policies)
     apply_settings(snapshot, manifests.documents, manifests.namespace)
     inventory = replace(inventory, namespace_labels=snapshot.namespace_labels, system=system)
     placed = place_inventory(inventory, policies)

@@ -6,7 +6,7 @@ from typing import Final, Self
 
 from msgspec import Struct
 
-from podplace.kube.keys import NODE_FAILURE_TAINTS
+from podplace.kube.keys import MEMORY_PRESSURE_TAINT, NODE_FAILURE_TAINTS
 from podplace.kube.terms import as_text
 from podplace.results import Object
 
@@ -148,6 +148,13 @@ DEFAULT_TOLERATIONS: Final = tuple(
     Toleration(key, "Exists", "", "NoExecute", 300) for key in NODE_FAILURE_TAINTS
 )
 """What the API server gives a pod that says nothing about these taints."""
+
+ALWAYS_ALLOWED: Final = (
+    *(Toleration(key, "Exists", "", "NoExecute") for key in NODE_FAILURE_TAINTS),
+    # PodTolerationRestriction gives it to any pod with a request, so it is anyone's for the asking.
+    Toleration(MEMORY_PRESSURE_TAINT, "Exists", "", "NoSchedule"),
+)
+"""What no list of allowed tolerations refuses."""
 
 
 def is_tolerated(taint: Taint, tolerations: Iterable[Toleration]) -> bool:

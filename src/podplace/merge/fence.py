@@ -3,23 +3,16 @@
 from collections.abc import Iterator
 
 from podplace.kinds.workload import Workload
-from podplace.kube.keys import MEMORY_PRESSURE_TAINT, NODE_FAILURE_TAINTS
 from podplace.kube.logic import limit_combinations
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.resources import extended_requests, is_extended
-from podplace.kube.tolerations import Toleration, TolerationIndex, read_tolerations
+from podplace.kube.tolerations import ALWAYS_ALLOWED, Toleration, TolerationIndex, read_tolerations
 from podplace.merge.resolution import resolve
 from podplace.merge.scope import Scope, ScopedRules, scope_rules
 from podplace.policy.context import Context
 from podplace.policy.policy import Rule
 from podplace.policy.selection import Policies
 from podplace.results import Finding, Object, Severity
-
-ALWAYS_ALLOWED = (
-    *(Toleration(key, "Exists", "", "NoExecute") for key in NODE_FAILURE_TAINTS),
-    # PodTolerationRestriction gives it to any pod with a request, so it is anyone's for the asking.
-    Toleration(MEMORY_PRESSURE_TAINT, "Exists", "", "NoSchedule"),
-)
 
 
 def check_fence(workload: Workload, policies: Policies, context: Context) -> tuple[Finding, ...]:

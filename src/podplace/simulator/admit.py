@@ -7,10 +7,23 @@ from podplace.kube.keys import NAMESPACE_NAME_LABEL
 from podplace.kube.limits import Quota
 from podplace.kube.objects import require_shape
 from podplace.kube.pod import Pod
-from podplace.kube.pod_spec import SPEC_SHAPE, PodSpec, raise_shape_error, with_tolerations
-from podplace.kube.resources import Resources, add_to, format_quantity, is_extended, read_requests
+from podplace.kube.pod_spec import (
+    SPEC_SHAPE,
+    PodSpec,
+    raise_shape_error,
+    with_daemon_tolerations,
+    with_tolerations,
+)
+from podplace.kube.resources import (
+    Resources,
+    add_to,
+    extended_requests,
+    format_quantity,
+    is_extended,
+    read_requests,
+)
 from podplace.kube.terms import as_text
-from podplace.kube.tolerations import Toleration, is_tolerated, read_tolerations
+from podplace.kube.tolerations import ALWAYS_ALLOWED, Toleration, is_tolerated, read_tolerations
 from podplace.kube.validation import placement_problems, resource_problems
 from podplace.policy.namespace_annotations import read_annotations
 from podplace.results import InputError, Object, format_path
@@ -128,28 +141,28 @@ class _Admission:
 
     def _apply_namespace_annotations(self) -> None:
         name = self._namespace
-        if not (annotations := self._snapshot.namespace_annotations.get(name)):
-            return
         try:
-            fields = read_annotations({"metadata": {"name": name, "annotations": annotations}})
+            if not (fields := _annotated(self._snapshot, name)):
+                return
         except InputError as error:
             self._refusals += (problem.message for problem in error.problems)
             return
-        if fields:
-            self._unchecked.append(
-                f"whether the cluster obeys the annotations of namespace {name}, as was assumed"
-            )
+        self._unchecked.append(
+            f"whether the cluster obeys the annotations of namespace {name}, as was assumed"
+        )
+        if self._spec.get("nodeName"):
+            self._refusals.append(f"the annotations of namespace {name} allow no nodeName")
         self._select(
             f"the node-selector annotation of namespace {name}", fields.get("nodeSelector")
         )
         self._spec = with_tolerations(self._spec, fields.get("tolerations", []))
         if "allowedTolerations" in fields:
-            allowed = list(map(Toleration.of, fields["allowedTolerations"]))
+            listed = (*fields["allowedTolerations"], *fields.get("tolerations", ()))
+            allowed = [*map(Toleration.of, listed), *_given_by_kubernetes(self._spec)]
             self._refusals += (
                 f"the tolerationsWhitelist of namespace {name} does not allow {own}"
                 for own in read_tolerations(self._spec)
-                if not own.key.startswith("node.kubernetes.io/")
-                and not any(each.covers(own) and each.outlasts(own) for each in allowed)
+                if not any(each.covers(own) and each.outlasts(own) for each in allowed)
             )
 
     def _apply_priority(self) -> None:
@@ -207,6 +220,32 @@ class _Admission:
             self._refusals.append(f"there is no {kind} {name}")
         else:
             self._unchecked.append(f"{kind} {name} is not in the snapshot")
+
+
+def with_namespace_placement(snapshot: Snapshot, template: Object, namespace: str) -> Object:
+    """A DaemonSet's, from which its controller picks the nodes. `admit` reports what is wrong."""
+    try:
+        fields = _annotated(snapshot, namespace)
+    except InputError:
+        return template
+    selector = {**(template.get("nodeSelector") or {}), **fields.get("nodeSelector", {})}
+    return with_tolerations(template | {"nodeSelector": selector}, fields.get("tolerations", []))
+
+
+def _annotated(snapshot: Snapshot, name: str) -> Object:
+    """What a namespace's annotations ask for, unless the merge has seen to that."""
+    annotations = snapshot.namespace_annotations.get(name)
+    if not annotations or annotations == snapshot.merged_annotations.get(name):
+        return {}
+    return read_annotations({"metadata": {"name": name, "annotations": annotations}})
+
+
+def _given_by_kubernetes(spec: Object) -> Iterator[Toleration]:
+    """What plugins and the DaemonSet controller add, and so no whitelist of the webhook refuses."""
+    yield from ALWAYS_ALLOWED
+    yield from (Toleration(key, "Exists", "", "NoSchedule") for key in extended_requests(spec))
+    of_daemons = read_tolerations(with_daemon_tolerations({"hostNetwork": spec.get("hostNetwork")}))
+    yield from of_daemons if set(of_daemons) <= set(read_tolerations(spec)) else ()
 
 
 def unseen_in(snapshot: Snapshot, spec: PodSpec) -> Iterator[str]:

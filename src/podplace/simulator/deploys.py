@@ -18,7 +18,7 @@ from podplace.kube.storage import Claim
 from podplace.kube.tolerations import is_tolerated
 from podplace.kube.validation import misplaced_fields
 from podplace.results import InputError, Object
-from podplace.simulator.admit import admit_template
+from podplace.simulator.admit import admit_template, with_namespace_placement
 from podplace.simulator.cluster import Cluster
 from podplace.simulator.filters.placement import fit_placement
 from podplace.simulator.revisions import current_pods
@@ -95,6 +95,7 @@ class Deployer:
         current = current_pods(may_stay, template, spec, replica.spec) if may_stay else set()
         pods = _Pods(replica, controller, ephemeral, running, current)
         if made_as.kind == "DaemonSet":
+            given = with_namespace_placement(self._snapshot, given, namespace)
             change = pods.on_nodes(*self._nodes_of_daemon(PodSpec.of(given, namespace, labels)))
         else:
             count = self._replicas(workload, controller, running)

@@ -2,7 +2,7 @@
 
 import copy
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import Final, NamedTuple
 
@@ -27,6 +27,7 @@ from podplace.kube.pod import Owner, OwnerReference, Pod, PodReader
 from podplace.kube.resources import read_resources
 from podplace.kube.storage import Claim, StorageClass, Volume, read_drivers
 from podplace.kube.terms import as_text, term_matches
+from podplace.policy.policy import Policy
 from podplace.results import InputError, Object, Problem, join_words
 from podplace.simulator.karpenter import group_of_node_pool, with_instances_of
 from podplace.simulator.node_groups import (
@@ -97,6 +98,7 @@ class Snapshot:
         self.owners: dict[tuple[str, str, str], Owner] = {}
         self.namespace_labels: dict[str, dict[str, str]] = {}
         self.namespace_annotations: dict[str, dict[str, str]] = {}
+        self.merged_annotations: dict[str, dict[str, str]] = {}
         self.volumes: dict[str, Volume] = {}
         self.claims: dict[tuple[str, str], Claim] = {}
         self.new_claims: set[tuple[str, str]] = set()
@@ -211,6 +213,12 @@ class Snapshot:
                 self._groups.update((group.name, group) for group in groups_of_eksctl(obj))
                 if unread := [field for field in _EKSCTL_UNREAD if obj.get(field)]:
                     self.unchecked.append(f"the {join_words(unread)} of ClusterConfig {name}")
+
+    def leave_annotations_to(self, policies: Iterable[Policy]) -> None:
+        """Those that the webhook compiles from annotations stand in for them, until they change."""
+        for policy in (each for each in policies if each.is_from_annotations):
+            for name in policy.match.named_namespaces & self.namespace_annotations.keys():
+                self.merged_annotations.setdefault(name, dict(self.namespace_annotations[name]))
 
     def forget(self, kind: str, namespace: str) -> None:
         """Drop a namespace's objects of one kind, so that they can be added as they are now."""
