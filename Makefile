@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup tools demo test lint docs laws migrations fixes fuzz bench index catalog
+.PHONY: setup tools demo test lint docs laws fences migrations fixes fuzz bench index catalog
 
 setup: .venv/installed
 
@@ -49,6 +49,10 @@ migrations: tools
 FIXES ?= 50
 fixes: tools
 	PODPLACE_FIXES=$(FIXES) $(BIN)/python -m pytest -s tests/cluster/test_fix_at_random.py
+
+FENCES ?= 2000
+fences: tools
+	PODPLACE_FENCES=$(FENCES) $(BIN)/python -m pytest tests/cluster/test_shared_cluster.py -k many_fences
 
 SECONDS ?= 600
 fuzz: setup

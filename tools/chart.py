@@ -12,7 +12,14 @@ from podplace.documents import to_yaml
 from podplace.install import rbac
 from podplace.install.bundle import certificates
 from podplace.install.crds import crds
-from podplace.install.deployment import InstallOptions, deployment, disruption_budget, service
+from podplace.install.deployment import (
+    KUBELET_PORT,
+    InstallOptions,
+    deployment,
+    disruption_budget,
+    service,
+)
+from podplace.install.monitoring import alert_rules, service_monitor
 from podplace.kube.keys import PLACEMENT_FIELDS
 from podplace.kube.terms import extend_term
 from podplace.kube.tolerations import Toleration
@@ -28,6 +35,17 @@ _ROLES = (["infra"], ["control-plane", "master"], ["worker"])
 # What stands for a value in the Deployment's YAML, and the template that takes its line's place.
 _LINES = {
     "replicas: REPLICAS": "replicas: {{ .Values.replicaCount }}",
+    "- --port=PORT": "- --port={{ .Values.port }}",
+    "containerPort: PORT": "containerPort: {{ .Values.port }}",
+    "maxUnavailable: 1": "maxUnavailable: {{ ternary 1 0 .Values.hostNetwork }}",
+    "maxSurge: 0": "maxSurge: {{ ternary 0 1 .Values.hostNetwork }}",
+    "hostNetwork: true": f"""\
+        {{{{- if .Values.hostNetwork }}}}
+        {{{{- if eq (int .Values.port) {KUBELET_PORT} }}}}
+        {{{{- fail "with hostNetwork, {KUBELET_PORT} is the kubelet's: set another port" }}}}
+        {{{{- end }}}}
+        hostNetwork: true
+        {{{{- end }}}}""",
     "image: IMAGE": 'image: {{ include "podplace.image" . | quote }}',
     "resources: RESOURCES": "resources: {{- toYaml .Values.resources | nindent INDENT }}",
     "priorityClassName: PRIORITY": """\
@@ -61,6 +79,8 @@ def generated_files() -> dict[str, str]:
             cert_manager=True,
             namespace_annotations=True,
             system_namespaces=("GLOB",),
+            port="PORT",
+            host_network=True,
         )
     )
     pod = server["spec"]["template"]["spec"]
@@ -80,6 +100,8 @@ def generated_files() -> dict[str, str]:
         "service": _yaml(service(_NAMESPACE)),
         "deployment": _with_values(_yaml(server)),
         "disruption-budget": _yaml(disruption_budget(_NAMESPACE)),
+        "service-monitor": _monitoring("serviceMonitor", service_monitor(_NAMESPACE)),
+        "alert-rules": _monitoring("alertRules", alert_rules(_NAMESPACE)),
     }
     placement = {"selector": server["spec"]["selector"], "own": own_placement, "roles": _roles()}
     data = {"Chart": _chart(), "placement": placement}
@@ -91,6 +113,15 @@ def generated_files() -> dict[str, str]:
 
 def _yaml(*objects: Object) -> str:
     return "---\n".join(map(to_yaml, objects))
+
+
+def _monitoring(value: str, obj: Object) -> str:
+    own = obj["metadata"]["labels"]
+    obj["metadata"]["labels"] = "LABELS"
+    pairs = " ".join(f'"{key}" "{text}"' for key, text in own.items())
+    labels = f"merge (dict {pairs}) (.Values.monitoring.labels | default dict)"
+    text = _yaml(obj).replace("LABELS", f"{{{{- {labels} | toYaml | nindent 4 }}}}")
+    return f"{{{{- if .Values.monitoring.{value} }}}}\n{text}{{{{- end }}}}\n"
 
 
 def _with_values(text: str) -> str:

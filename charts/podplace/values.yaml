@@ -14,6 +14,19 @@ resources:
   limits:
     memory: 512Mi
 
+# The API server must be able to reach this port of the pods. A private GKE cluster's firewall lets
+# it reach 10250.
+port: 8443
+# Listen on the node's address, as on EKS with another network plugin. The namespace must then allow
+# the privileged Pod Security profile, and each replica needs a node of its own.
+hostNetwork: false
+
+# These need the Prometheus Operator's CRDs.
+monitoring:
+  serviceMonitor: false
+  alertRules: false
+  labels: {}  # Those by which your Prometheus selects them, such as {release: prometheus}.
+
 crds:
   install: true  # They are upgraded with the chart, and kept when it is uninstalled.
 

@@ -59,12 +59,17 @@ def test_every_option_gives_the_same_objects(template):
         "certManager": {"enabled": True},
         "namespaceAnnotations": True,
         "systemNamespaces": ["*-system", "calico"],
+        "port": 9443,
+        "hostNetwork": True,
+        "monitoring": {"serviceMonitor": True, "alertRules": True, "labels": {"release": "true"}},
     }
     manifests = podplace(
         "manifests",
         *("--image=example.com/podplace@sha256:abc", "--image-pull-secret=login", "--replicas=3"),
         *("--priority-class=on", "--no-crds", "--cert-manager", "--namespace-annotations"),
         *("--system-namespace=*-system", "--system-namespace=calico", "--namespace=1234"),
+        *("--port=9443", "--host-network", "--service-monitor", "--alert-rules"),
+        "--monitoring-label=release=true",
     )
     assert by_name(template(values, namespace="1234").stdout) == without_namespace(manifests)
 
@@ -93,8 +98,16 @@ def test_the_chart_places_its_pods_as_the_merge_does(template, tmp_path, placeme
     assert manifests.stdout != podplace("manifests", "--no-crds").stdout
 
 
-@pytest.mark.parametrize("values", [{"nodeSelectors": {"a": "b"}}, {"presets": ["infrastructure"]}])
-def test_a_misspelled_value_is_refused(template, values):
+@pytest.mark.parametrize(
+    "values",
+    [
+        {"nodeSelectors": {"a": "b"}},
+        {"presets": ["infrastructure"]},
+        {"port": 443},
+        {"hostNetwork": True, "port": 10250},
+    ],
+)
+def test_a_wrong_value_is_refused(template, values):
     result = template(values, check=False)
     assert result.returncode
     assert next(iter(values)) in result.stderr

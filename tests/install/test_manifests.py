@@ -59,10 +59,14 @@ def test_the_default_image_is_said_to_be_unpublished():
         ("--namespace=kube-system", "a namespace of its own"),
         ("--system-namespace=a,b", "can match no name"),
         ("--replicas=0", "--replicas"),
+        ("--port=443", "1024"),
+        ("--host-network --port=10250", "is the kubelet's"),
+        ("--monitoring-label=release", "expected KEY=VALUE"),
+        ("--monitoring-label=a=b", "needs --service-monitor"),
     ],
 )
 def test_a_bad_flag_is_named(flag, message):
-    result = podplace("manifests", flag)
+    result = podplace("manifests", *flag.split())
     assert (result.exit_code, result.stdout) == (2, "")
     assert message in result.stderr
 

@@ -36,6 +36,9 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reachable
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Reachable")].status
     - name: Generation
       type: integer
       jsonPath: .metadata.generation
@@ -2172,7 +2175,7 @@ spec:
                 type: array
                 nullable: true
                 items:
-                  description: Ready is True when the latest generation is in force.
+                  description: Ready is True when the latest generation is in force. Reachable is True when a dry run has shown that the API server can call the webhook.
                   type: object
                   nullable: true
                   required:
@@ -2193,7 +2196,7 @@ spec:
                       description: Takes False, True or Unknown.
                       pattern: ^(False|True|Unknown)$
                     reason:
-                      description: InForce, Invalid or OverLimit.
+                      description: "Of Ready: InForce, Invalid, OverLimit or Unreachable."
                       type: string
                       nullable: true
                     message:
@@ -2242,6 +2245,9 @@ spec:
     - name: Ready
       type: string
       jsonPath: .status.conditions[?(@.type=="Ready")].status
+    - name: Reachable
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Reachable")].status
     - name: Generation
       type: integer
       jsonPath: .metadata.generation
@@ -4378,7 +4384,7 @@ spec:
                 type: array
                 nullable: true
                 items:
-                  description: Ready is True when the latest generation is in force.
+                  description: Ready is True when the latest generation is in force. Reachable is True when a dry run has shown that the API server can call the webhook.
                   type: object
                   nullable: true
                   required:
@@ -4399,7 +4405,7 @@ spec:
                       description: Takes False, True or Unknown.
                       pattern: ^(False|True|Unknown)$
                     reason:
-                      description: InForce, Invalid or OverLimit.
+                      description: "Of Ready: InForce, Invalid, OverLimit or Unreachable."
                       type: string
                       nullable: true
                     message:

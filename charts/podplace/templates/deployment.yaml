@@ -14,14 +14,20 @@ spec:
   strategy:
     type: RollingUpdate
     rollingUpdate:
-      maxUnavailable: 0
-      maxSurge: 1
+      maxUnavailable: {{ ternary 1 0 .Values.hostNetwork }}
+      maxSurge: {{ ternary 0 1 .Values.hostNetwork }}
   template:
     metadata:
       labels:
         app.kubernetes.io/name: podplace
     spec:
       serviceAccountName: podplace
+      {{- if .Values.hostNetwork }}
+      {{- if eq (int .Values.port) 10250 }}
+      {{- fail "with hostNetwork, 10250 is the kubelet's: set another port" }}
+      {{- end }}
+      hostNetwork: true
+      {{- end }}
       securityContext:
         runAsNonRoot: true
         seccompProfile:
@@ -32,7 +38,7 @@ spec:
         args:
         - serve
         - --namespace={{ .Release.Namespace }}
-        - --port=8443
+        - --port={{ .Values.port }}
         {{- if .Values.certManager.enabled }}
         - --cert-manager
         {{- end }}
@@ -44,7 +50,7 @@ spec:
         {{- end }}
         ports:
         - name: https
-          containerPort: 8443
+          containerPort: {{ .Values.port }}
           protocol: TCP
         startupProbe:
           httpGet:

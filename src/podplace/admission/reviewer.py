@@ -20,14 +20,16 @@ from podplace.admission.review import (
     read_pod,
     sender_of,
 )
+from podplace.kube.keys import PROBE_NAME
 from podplace.policy import model
 from podplace.policy.context import Sender
 from podplace.policy.limits import limit_problem, size_of
 from podplace.policy.policy import read_policy, with_applied_nulls
-from podplace.results import Finding, InputError, PodplaceError, Severity
+from podplace.results import Edit, Finding, InputError, PodplaceError, Severity
 
 POD: Final = GroupKind("", "Pod")
 DAEMON_SET: Final = GroupKind("apps", "DaemonSet")
+CONFIG_MAP: Final = GroupKind("", "ConfigMap")
 POLICY_KINDS: Final = (
     GroupKind(model.GROUP, model.CLUSTER_KIND),
     GroupKind(model.GROUP, model.NAMESPACED_KIND),
@@ -56,6 +58,7 @@ class Reviewer:
         for operation in ("CREATE", "UPDATE"):
             self._handlers[Phase.MUTATE, DAEMON_SET, operation] = place_daemon_set
             self._handlers[Phase.VALIDATE, DAEMON_SET, operation] = check_daemon_set
+            self._handlers[Phase.MUTATE, CONFIG_MAP, operation] = _answer_probe
             # In both phases, since between them the CRD's schema would refuse it less clearly.
             for key in ((phase, kind, operation) for phase in Phase for kind in POLICY_KINDS):
                 self._handlers[key] = _check_policy
@@ -85,6 +88,12 @@ class Reviewer:
         if view.policies is not self._cached_for:
             self._cache, self._cached_for = AnswerCache(), view.policies
         return place_pod(request, view, self._cache)
+
+
+def _answer_probe(request: Request, view: NamespaceView) -> Answer:
+    if (request.namespace, request.name) != (view.system.own, PROBE_NAME):
+        return ALLOWED
+    return answer(edits=[Edit("set", ("data",), {"reached": "true"})])
 
 
 def _check_policy(request: Request, view: NamespaceView) -> Answer:

@@ -19,6 +19,7 @@ from podplace.install.deployment import (
     service,
     service_host,
 )
+from podplace.install.monitoring import alert_rules, service_monitor
 from podplace.kinds.builtin import read_builtin
 from podplace.kube.keys import NAMESPACE_NAME_LABEL
 from podplace.merge import Outcome, merge
@@ -35,7 +36,7 @@ def install_objects(
 ) -> tuple[list[Object], Outcome]:
     """The objects, with podplace's own pods placed by `policies`, and how that went."""
     name = options.namespace
-    namespace, server = _namespace(name), deployment(options)
+    namespace, server = _namespace(options), deployment(options)
     workload = read_builtin(server)
     assert workload
     labels = {**namespace["metadata"]["labels"], NAMESPACE_NAME_LABEL: name}
@@ -49,12 +50,20 @@ def install_objects(
         apply_edits(server, outcome.edits),
         disruption_budget(name),
     ]
+    for is_wanted, make in (
+        (options.service_monitor, service_monitor),
+        (options.alert_rules, alert_rules),
+    ):
+        if is_wanted:
+            objects.append(obj := make(name))
+            obj["metadata"]["labels"] = options.monitoring_labels | obj["metadata"]["labels"]
     return objects, outcome
 
 
-def _namespace(name: str) -> Object:
-    namespace = new_object("v1", "Namespace", name)
-    namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = "restricted"
+def _namespace(options: InstallOptions) -> Object:
+    namespace = new_object("v1", "Namespace", options.namespace)
+    profile = "privileged" if options.host_network else "restricted"  # No other allows it.
+    namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = profile
     # Otherwise OpenShift adds the cluster's default selector, which can contradict a preset.
     namespace["metadata"]["annotations"] = {"openshift.io/node-selector": ""}
     return namespace

@@ -13,10 +13,12 @@ from podplace.sources.cluster.policy_status import PolicyStatus
 from podplace.sources.cluster.resources import CLUSTER_POLICIES, NAMESPACED_POLICIES, Resource
 
 _READY: Final = '.status.conditions[?(@.type=="Ready")]'
+_REACHABLE: Final = '.status.conditions[?(@.type=="Reachable")]'
 _COLUMNS: Final = (
     {"name": "Mode", "type": "string", "jsonPath": ".status.mode"},
     {"name": "Pool", "type": "string", "jsonPath": ".spec.pool"},
     {"name": "Ready", "type": "string", "jsonPath": f"{_READY}.status"},
+    {"name": "Reachable", "type": "string", "jsonPath": f"{_REACHABLE}.status"},
     {"name": "Generation", "type": "integer", "jsonPath": ".metadata.generation"},
     {"name": "In-Force", "type": "integer", "jsonPath": ".status.generationInForce"},
     {"name": "Age", "type": "date", "jsonPath": ".metadata.creationTimestamp"},

@@ -18,6 +18,7 @@ NAME: Final = "podplace"
 
 SECRET_NAME: Final = "podplace-tls"
 CONTAINER_PORT: Final = 8443
+KUBELET_PORT: Final = 10250
 SERVICE_PORT: Final = 443
 LABELS: Final = {"app.kubernetes.io/name": NAME}
 DEFAULT_IMAGE: Final = f"podplace:{__version__}"
@@ -53,15 +54,22 @@ class InstallOptions(Struct, frozen=True, kw_only=True):
     cert_manager: bool = False
     namespace_annotations: bool = False
     system_namespaces: tuple[str, ...] = ()
+    port: int = CONTAINER_PORT
+    host_network: bool = False
+    service_monitor: bool = False
+    alert_rules: bool = False
+    monitoring_labels: dict[str, str] = field(default_factory=dict)
 
 
 def deployment(options: InstallOptions) -> Object:
+    # On the host's network a replica holds its node's port, and there may be no node to spare.
+    surge = 0 if options.host_network else 1
     spec = {
         "replicas": options.replicas,
         "selector": _selector(),
         "strategy": {
             "type": "RollingUpdate",
-            "rollingUpdate": {"maxUnavailable": 0, "maxSurge": 1},
+            "rollingUpdate": {"maxUnavailable": 1 - surge, "maxSurge": surge},
         },
         "template": {"metadata": {"labels": dict(LABELS)}, "spec": _pod_spec(options)},
     }
@@ -92,6 +100,7 @@ def _pod_spec(options: InstallOptions) -> Object:
     apart = {"topologyKey": HOSTNAME_LABEL, "labelSelector": _selector()}
     spec = {
         "serviceAccountName": NAME,
+        "hostNetwork": options.host_network,
         "priorityClassName": options.priority_class_name,
         "imagePullSecrets": [{"name": name} for name in options.image_pull_secrets],
         # No runAsUser: OpenShift assigns one, and elsewhere the image's own is not root.
@@ -104,7 +113,7 @@ def _pod_spec(options: InstallOptions) -> Object:
 
 
 def _container(options: InstallOptions) -> Object:
-    arguments = ["serve", f"--namespace={options.namespace}", f"--port={CONTAINER_PORT}"]
+    arguments = ["serve", f"--namespace={options.namespace}", f"--port={options.port}"]
     arguments += ["--cert-manager"] if options.cert_manager else []
     arguments += ["--namespace-annotations"] if options.namespace_annotations else []
     arguments += (f"--system-namespace={glob}" for glob in options.system_namespaces)
@@ -112,7 +121,7 @@ def _container(options: InstallOptions) -> Object:
         "name": NAME,
         "image": options.image,
         "args": arguments,
-        "ports": [{"name": "https", "containerPort": CONTAINER_PORT, "protocol": "TCP"}],
+        "ports": [{"name": "https", "containerPort": options.port, "protocol": "TCP"}],
         # Nothing answers until there is a certificate, which cert-manager may be slow to issue.
         "startupProbe": _probe("/healthz", period=2, failures=150),
         "livenessProbe": _probe("/healthz", period=10, failures=6),

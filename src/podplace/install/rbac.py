@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from podplace.install.deployment import CLUSTER_ROLES, NAME, SECRET_NAME, new_object
+from podplace.kube.keys import PROBE_NAME
 from podplace.results import Object
 from podplace.sources.cluster import resources
 from podplace.sources.cluster.resources import Resource
@@ -26,10 +27,14 @@ def access(namespace: str) -> list[Object]:
         _rule(_WEBHOOKS, [*_READ, *_WRITE, "delete"], name=NAME),
         _rule([CLUSTER_ROLES], ["get"], name=NAME),  # It owns the webhook configurations.
     ]
+    own_rules = [
+        _rule([resources.SECRETS], _READ, name=SECRET_NAME),
+        _rule([resources.CONFIG_MAPS], ["create", "patch"], name=PROBE_NAME),  # As a dry run.
+    ]
     return [
         new_object("v1", "ServiceAccount", NAME, namespace),
         *_grant("ClusterRole", NAME, namespace, cluster_rules),
-        *_grant("Role", NAME, namespace, [_rule([resources.SECRETS], _READ, name=SECRET_NAME)]),
+        *_grant("Role", NAME, namespace, own_rules),
     ]
 
 

@@ -52,6 +52,10 @@ MIRROR_ANNOTATION: Final = "kubernetes.io/config.mirror"  # A kubelet's, on a st
 POLICIES_ANNOTATION: Final = "podplace.dev/policies"
 RECORD_ANNOTATION: Final = "podplace.dev/admission-record"
 
+# Of the ConfigMap, never stored, with which the server proves that the API server can call it.
+PROBE_NAME: Final = "podplace-probe"
+PROBE_LABEL: Final = "podplace.dev/probe"
+
 # Only an exported admission policy writes these.
 CEL_RECORD_PREFIX: Final = "record.podplace.dev/"  # And its name, so that each undoes its own.
 REFUSED_ANNOTATION: Final = "podplace.dev/refused"

@@ -93,7 +93,7 @@ class App:
         started = time.perf_counter()
         cache = self._cache
         if not cache.ready:
-            raise _HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "the policies are not loaded yet")
+            raise _HttpError(HTTPStatus.SERVICE_UNAVAILABLE, cache.waiting_for)
         try:
             request = read_review(body or b"")
         except MalformedReviewError as error:
@@ -137,7 +137,7 @@ class App:
             return "shutting down"
         if not self._certificate.is_loaded:
             return "the certificate is not loaded yet"
-        return None if self._cache.ready else "the policies are not loaded yet"
+        return None if self._cache.ready else self._cache.waiting_for
 
 
 async def _look_up(look_up: Callable[[str], Awaitable[None]], namespace: str) -> None:

@@ -13,14 +13,16 @@ from typing import Final
 from urllib.parse import urlsplit
 
 from msgspec import Struct
+from prometheus_client import Gauge
 
 from podplace.install.deployment import service_host
 from podplace.policy.policy import Policy
 from podplace.results import Object, PodplaceError
-from podplace.server.coverage import fenced_regions, named_system_namespaces
+from podplace.server.coverage import Coverage, fenced_regions, named_system_namespaces
 from podplace.server.dispatcher import Dispatcher
 from podplace.server.mirrors import ERRORS, NamespaceMirror, PolicyMirror
 from podplace.server.policy_cache import PolicyCache
+from podplace.server.probe import Probe
 from podplace.server.registration import Registration, with_bundle
 from podplace.server.rotation import CertificateSecret, Rotation
 from podplace.server.status import StatusWriter
@@ -35,6 +37,10 @@ _BATCH_SECONDS: Final = 0.05
 _WAITING_SECONDS: Final = 0.25
 _RETRY_SECONDS: Final = 2
 _IDLE_SECONDS: Final = 30
+
+_EXACT: Final = Gauge(
+    "podplace_fence_coverage_exact", "0 while unfenced namespaces fail closed for want of room."
+)
 
 _log = logging.getLogger(__name__)
 
@@ -84,6 +90,10 @@ class _Controller:
         self._webhooks = Webhooks(system, options.url)
         self._rotation = Rotation(certificate)
         self._status = StatusWriter(self._policies)
+        self._probe = Probe(client, system.own)
+        self._is_ready = asyncio.Event()
+        self._coverage = Coverage([], is_exact=True)
+        self._covered: tuple[list[Policy], set[str]] | None = None
         self._loaded: list[Policy] = []
         self._changed = asyncio.Event()
         self._pause: float = _IDLE_SECONDS
@@ -95,6 +105,7 @@ class _Controller:
                 is_policies = mirror in self._policies
                 group.create_task(mirror.follow(self._load if is_policies else self._changed.set))
             group.create_task(self._status.run())
+            group.create_task(self._probe_once_ready())
             while True:
                 with suppress(TimeoutError):
                     await asyncio.wait_for(self._changed.wait(), self._pause)
@@ -102,6 +113,11 @@ class _Controller:
                 self._changed.clear()
                 self._pause = _IDLE_SECONDS
                 await self._reconcile()
+
+    async def _probe_once_ready(self) -> None:
+        """Readiness cannot wait for the probe, since a Service leads only to ready replicas."""
+        await self._is_ready.wait()
+        await self._probe.run(self._changed.set)
 
     def _stored(self) -> list[StoredPolicy]:
         return [stored for mirror in self._policies for stored in mirror.stored.values()]
@@ -120,7 +136,10 @@ class _Controller:
                 if self._issues_certificates:
                     await self._secret.renew()
                 self._rotation.offer(self._secret.read())
-        if not self._rotation.needed or not all(mirror.is_synced for mirror in self._mirrors):
+        if unlisted := [mirror for mirror in self._mirrors if not mirror.is_synced]:
+            self._cache.waiting_for = "; ".join(mirror.describe_wait() for mirror in unlisted)
+            return
+        if not self._rotation.needed:
             return
         if not self._tenant_policies.is_loaded:
             self._look_again(_WAITING_SECONDS)
@@ -128,7 +147,7 @@ class _Controller:
         async with self._trying("registration"):
             stored = self._stored()
             if await self._register():
-                self._status.report(stored)
+                self._status.report(stored, self._probe.result)
             else:
                 self._look_again(_WAITING_SECONDS)
         is_trusted = all(each.trusts(self._rotation.needed) for each in self._registrations)
@@ -137,6 +156,7 @@ class _Controller:
                 self._look_again(_WAITING_SECONDS)
         if is_trusted and not self._cache.ready:
             self._cache.ready = True
+            self._is_ready.set()
             _log.info("ready")
 
     async def _register(self) -> bool:
@@ -144,7 +164,7 @@ class _Controller:
         policies, system = self._cache.policies, self._cache.system
         malformed = self._namespaces.malformed
         named = named_system_namespaces(policies, system, malformed)
-        fenced = fenced_regions(policies, system, self._namespaces.labels, malformed)
+        fenced = self._fenced([each for each in policies if each.spec.mode == "Enforce"]).regions
         if not self._cache.ready:
             for registration in self._registrations:
                 self._rotation.inherit(set().union(*registration.bundles))
@@ -153,6 +173,17 @@ class _Controller:
             await self._keep(self._mutating, self._webhooks.mutating(named)),
         ]
         return all(results)
+
+    def _fenced(self, fences: list[Policy]) -> Coverage:
+        """Worked out only when the fences change, and not each time that a tenant's policy does."""
+        malformed = set(self._namespaces.malformed)
+        if self._covered != (fences, malformed):
+            self._covered = fences, malformed
+            self._coverage = fenced_regions(fences, self._cache.system, malformed)
+            _EXACT.set(self._coverage.is_exact)
+            if not self._coverage.is_exact:
+                _log.warning("too many unlike fences: other namespaces also fail closed")
+        return self._coverage
 
     async def _keep(self, registration: Registration, webhooks: list[Object]) -> bool:
         webhooks = with_bundle(webhooks, self._rotation.bundle(set().union(*registration.bundles)))
@@ -184,4 +215,5 @@ class _Controller:
             self._look_again(_RETRY_SECONDS)
             if not (isinstance(error, ApiError) and error.status == HTTPStatus.CONFLICT):
                 ERRORS.labels(task).inc()
+                self._cache.waiting_for = f"the {task} cannot be updated: {error}"
                 _log.warning(f"{task} not updated", extra={"error": str(error)})

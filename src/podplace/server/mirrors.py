@@ -5,6 +5,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from http import HTTPStatus
 from typing import Final, TypeAlias
 
 from msgspec.structs import replace
@@ -13,7 +14,7 @@ from prometheus_client import Counter, Gauge
 from podplace.policy.namespace_annotations import compile_annotations
 from podplace.results import InputError, Object, Problem
 from podplace.server.policy_cache import PolicyCache
-from podplace.sources.cluster import Client, Resource, resources
+from podplace.sources.cluster import ApiError, Client, ClusterError, Resource, resources
 from podplace.sources.cluster.client import PAGE_SIZE
 from podplace.sources.cluster.policy_status import StoredPolicy, read_stored_policy
 from podplace.sources.cluster.watch import Changed, Deleted, Interrupted, Listed, watch
@@ -43,6 +44,11 @@ def key_of(obj: Object) -> Key:
     return obj["metadata"].get("namespace"), obj["metadata"]["name"]
 
 
+def is_not_served(error: ClusterError) -> bool:
+    """For an error of a list or a watch."""
+    return isinstance(error, ApiError) and error.status == HTTPStatus.NOT_FOUND
+
+
 class Mirror(ABC):
     """What is known stays in use while the watch is broken.
 
@@ -59,6 +65,7 @@ class Mirror(ABC):
         self.is_synced = self.is_watching = False
         self.resumed_at = -math.inf
         self._events = 0
+        self._trouble: str | None = None
         WATCH_UP.labels(resource.plural).set_function(lambda: self.is_watching)
 
     @abstractmethod
@@ -94,11 +101,25 @@ class Mirror(ABC):
                 case Deleted():
                     self.remove(key_of(event.object))
                 case Interrupted():
-                    ERRORS.labels("watch").inc()
-                    fields = {"resource": self.resource.plural, "error": str(event.error)}
-                    _log.warning("watch interrupted", extra=fields)
+                    self.interrupt(event.error)
             del event  # A whole list would otherwise be held until the next change.
             on_change()
+
+    def interrupt(self, error: ClusterError) -> None:
+        ERRORS.labels("watch").inc()
+        before, self._trouble = self._trouble, str(error)
+        if is_not_served(error):
+            self._trouble = (
+                f"the cluster has no kind {self.resource.kind}: "
+                "install it with `podplace manifests --crds | kubectl apply -f -`"
+            )
+        if self._trouble != before:
+            fields = {"resource": self.resource.plural, "error": self._trouble}
+            _log.warning("watch interrupted", extra=fields)
+
+    def describe_wait(self) -> str:
+        cause = f", since {self._trouble}" if self._trouble else ""
+        return f"the {self.resource.plural} are not listed yet{cause}"
 
     def _replace(self, objects: list[Object]) -> None:
         for key in set(self.known()).difference(map(key_of, objects)):
@@ -107,7 +128,7 @@ class Mirror(ABC):
             self.put(obj)
         if self.is_synced:
             self.resumed_at = time.monotonic()
-        self.is_synced = True
+        self.is_synced, self._trouble = True, None
         _log.info("listed", extra={"resource": self.resource.plural, "count": len(objects)})
 
 

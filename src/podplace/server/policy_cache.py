@@ -24,6 +24,8 @@ class PolicyCache:
         self.namespace_annotations = namespace_annotations
         self.ready = False
         """Until it is set, reviews get 503, and the registration's `failurePolicy` decides."""
+        self.waiting_for = "the policies are not loaded yet"
+        """Why it is not ready."""
         self.look_up_namespace: Callable[[str], Awaitable[None]] | None = None
         """Awaited for a namespace that has not been set, since a pod can beat its watch event."""
         self.policy_sizes: dict[str, dict[str, int]] = {}

@@ -13,7 +13,7 @@ from podplace.install.deployment import CLUSTER_ROLES, LABELS, NAME
 from podplace.results import Object, PodplaceError
 from podplace.server.certificates import split_bundle
 from podplace.server.mirrors import ObjectMirror
-from podplace.sources.cluster import Client, Resource
+from podplace.sources.cluster import Client, Resource, resources
 from podplace.sources.cluster.installation import SETTINGS_ANNOTATION, Settings
 
 _LABELS: Final = {**LABELS, "app.kubernetes.io/managed-by": NAME}
@@ -33,6 +33,7 @@ class Registration(ObjectMirror):
         }
         self._owners: list[Object] | None = None
         self._agreed: list[Object] | None = None
+        self._adjusted: tuple[list[Object], list[Object]] | None = None
         self._pause, self._overwritten_at, self._corrected_at = _FIRST_PAUSE, 0.0, 0.0
 
     @property
@@ -56,7 +57,10 @@ class Registration(ObjectMirror):
             self._owners = []
 
     def matches(self, webhooks: list[Object]) -> bool:
-        if self._owners is None or self.live != self._stored_with(webhooks):
+        expected = (
+            self._adjusted[1] if self._adjusted and self._adjusted[0] == webhooks else webhooks
+        )
+        if self._owners is None or self.live != self._stored_with(expected):
             return False
         self._agreed, self._overwritten_at = webhooks, 0.0
         return True
@@ -82,7 +86,13 @@ class Registration(ObjectMirror):
         """Store the webhooks over the version that is `live`. A later version makes it a 409."""
         # An apply can create under a role held to one name, but leaves what others have added.
         write = self.client.replace if self.live else self.client.apply
-        await self.record(write(self.resource, self._stored_with(webhooks)))
+        written = await self.record(write(self.resource, self._stored_with(webhooks)))
+        # GKE Autopilot leaves its own namespaces out of each mutating webhook as it is written.
+        if self.resource == resources.MUTATING_WEBHOOKS and written["webhooks"] != webhooks:
+            self._adjusted = webhooks, written["webhooks"]
+            _log.warning(
+                "the cluster adjusted the registration", extra={"kind": self.resource.kind}
+            )
         if self.was_overwritten(webhooks):
             self._corrected_at = time.monotonic()
         self._agreed, self._overwritten_at = webhooks, 0.0

@@ -1,7 +1,7 @@
 """Write each policy's status.
 
-A status follows from the stored object alone, and is written only over the version that it was
-drawn from. So replicas agree, and of two that write at once, one is turned away.
+A status follows from the stored objects and the probe, and is written only over the version that it
+was drawn from. So replicas agree, and of two that write at once, one is turned away.
 """
 
 import asyncio
@@ -10,14 +10,20 @@ import time
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from http import HTTPStatus
-from typing import Final
+from typing import Final, Literal
 
 import msgspec
 
 from podplace.results import Object
 from podplace.server.mirrors import ERRORS, PolicyMirror, key_of
+from podplace.server.probe import Reachability
 from podplace.sources.cluster import ApiError, ClusterError
-from podplace.sources.cluster.policy_status import Condition, PolicyStatus, StoredPolicy
+from podplace.sources.cluster.policy_status import (
+    Condition,
+    PolicyStatus,
+    StoredPolicy,
+    condition_of,
+)
 
 # Time for the other replicas, and the API servers, to see what this one has seen.
 _SETTLE_SECONDS: Final = 0.25
@@ -27,24 +33,33 @@ _RETRY_SECONDS: Final = 2
 # Two releases that disagree on a policy take turns no faster than this.
 _REWRITE_SECONDS: Final = 20
 _LONGEST_MESSAGE: Final = 4096
+_NOT_PROBED: Final = Reachability("Unknown", "NotProbed", "no dry run has had a result yet")
 
 _log = logging.getLogger(__name__)
 
 
-def status_of(stored: StoredPolicy, now: datetime) -> Object:
+def status_of(stored: StoredPolicy, probed: Reachability | None, now: datetime) -> Object:
     """The policy's status as a merge patch, with a null for each field that it has to clear."""
     generation, policy = stored.object["metadata"]["generation"], stored.policy
-    before = next(iter((stored.object.get("status") or {}).get("conditions") or ()), None) or {}
-    is_unchanged = before.get("status") == ("False" if stored.problems else "True")
-    since = before.get("lastTransitionTime") if is_unchanged else None
-    ready = Condition(
-        type="Ready",
-        status="False" if stored.problems else "True",
-        reason=_reason(stored),
-        message=_message(stored, generation)[:_LONGEST_MESSAGE],
-        observed_generation=generation,
-        last_transition_time=since or f"{now:%Y-%m-%dT%H:%M:%SZ}",
-    )
+
+    def condition(
+        name: str, status: Literal["True", "False", "Unknown"], reason: str, message: str
+    ) -> Object:
+        before = condition_of(stored.object, name)
+        since = before.get("lastTransitionTime") if before.get("status") == status else None
+        since = since or f"{now:%Y-%m-%dT%H:%M:%SZ}"
+        message = message[:_LONGEST_MESSAGE]
+        return Condition(name, status, reason, message, generation, since).to_object()
+
+    probed = probed or _last_probed(stored.object)
+    if stored.problems:
+        reason = "OverLimit" if stored.is_over_limit else "Invalid"
+        ready = condition("Ready", "False", reason, _describe_problems(stored, generation))
+    elif probed.status == "False":
+        ready = condition("Ready", "False", "Unreachable", probed.message)
+    else:
+        ready = condition("Ready", "True", "InForce", f"generation {generation} is in force")
+    reachable = condition("Reachable", probed.status, probed.reason, probed.message)
     status = PolicyStatus(
         observed_generation=generation,
         generation_in_force=stored.generation_in_force,
@@ -52,18 +67,18 @@ def status_of(stored: StoredPolicy, now: datetime) -> Object:
         spec_in_force=msgspec.json.encode(policy.spec).decode() if policy else None,
     )
     unset = dict.fromkeys(PolicyStatus.__struct_encode_fields__)
-    return unset | status.to_object() | {"conditions": [ready.to_object()]}
+    return unset | status.to_object() | {"conditions": [ready, reachable]}
 
 
-def _reason(stored: StoredPolicy) -> str:
-    if stored.is_over_limit:
-        return "OverLimit"
-    return "Invalid" if stored.problems else "InForce"
+def _last_probed(obj: Object) -> Reachability:
+    """What another replica may have found, which stands until this one knows better."""
+    try:
+        return msgspec.convert(condition_of(obj, "Reachable"), Reachability)
+    except msgspec.ValidationError:
+        return _NOT_PROBED
 
 
-def _message(stored: StoredPolicy, generation: int) -> str:
-    if not stored.problems:
-        return f"generation {generation} is in force"
+def _describe_problems(stored: StoredPolicy, generation: int) -> str:
     kept = f"generation {stored.generation_in_force} stays" if stored.policy else "nothing is"
     problems = "; ".join(map(str, stored.problems))
     fault = "over a limit" if stored.is_over_limit else "invalid"
@@ -81,12 +96,14 @@ class StatusWriter:
     def __init__(self, mirrors: Iterable[PolicyMirror]) -> None:
         self._mirrors = {mirror.resource.kind: mirror for mirror in mirrors}
         self._in_force: list[StoredPolicy] = []
+        self._probed: Reachability | None = None
+        self._settled: dict[str, tuple[StoredPolicy, str | None]] = {}
         self._pending = asyncio.Event()
         self._recent: dict[str, tuple[object, float]] = {}
 
-    def report(self, in_force: list[StoredPolicy]) -> None:
+    def report(self, in_force: list[StoredPolicy], probed: Reachability | None) -> None:
         """Queue the status of policies that are loaded and whose webhooks are registered."""
-        self._in_force = in_force
+        self._in_force, self._probed = in_force, probed
         self._pending.set()
 
     async def run(self) -> None:
@@ -98,6 +115,8 @@ class StatusWriter:
             await asyncio.sleep(_SETTLE_SECONDS)
             oldest = time.monotonic() - _REWRITE_SECONDS
             self._recent = {uid: last for uid, last in self._recent.items() if last[1] > oldest}
+            uids = {stored.object["metadata"]["uid"] for stored in in_force}
+            self._settled = {uid: each for uid, each in self._settled.items() if uid in uids}
             if not all([await self._write(stored) for stored in in_force]):
                 await asyncio.sleep(_RETRY_SECONDS)
                 self._pending.set()
@@ -108,9 +127,15 @@ class StatusWriter:
         (namespace, name), uid = key_of(obj), obj["metadata"]["uid"]
         if mirror.stored.get((namespace, name)) is not stored:
             return True  # A newer version is on its way here.
-        status = status_of(stored, datetime.now(UTC))
-        gist = _gist(status)
-        if gist in (_gist(obj.get("status") or {}), self._recent.get(uid, (None,))[0]):
+        verdict = self._probed.status if self._probed else None
+        if (settled := self._settled.get(uid)) and settled[0] is stored and settled[1] == verdict:
+            return True
+        await asyncio.sleep(0)  # There may be thousands.
+        status = status_of(stored, self._probed, datetime.now(UTC))
+        if (gist := _gist(status)) == _gist(obj.get("status") or {}):
+            self._settled[uid] = stored, verdict
+            return True
+        if gist == self._recent.get(uid, (None,))[0]:
             return True
         version = {"resourceVersion": obj["metadata"]["resourceVersion"]}
         try:

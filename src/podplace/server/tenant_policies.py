@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from podplace.results import Object, Problem
 from podplace.server.dispatcher import Dispatcher
-from podplace.server.mirrors import UNREADABLE, Key, PolicyMirror, key_of
+from podplace.server.mirrors import UNREADABLE, Key, PolicyMirror, is_not_served, key_of
 from podplace.server.policy_cache import PolicyCache
 from podplace.server.worker import JobError
-from podplace.sources.cluster import Client, resources
+from podplace.sources.cluster import Client, ClusterError, resources
 from podplace.sources.cluster.policy_status import (
     StoredPolicy,
     by_age,
@@ -62,6 +62,11 @@ class TenantPolicyMirror(PolicyMirror):
         finally:
             for reader in self._readers.values():
                 reader.cancel()
+
+    def interrupt(self, error: ClusterError) -> None:
+        """Without their CRD there are none, and that must not keep the fences from working."""
+        super().interrupt(error)
+        self.is_synced |= is_not_served(error)
 
     def known(self) -> Iterable[Key]:
         return (key for objects in self._latest.values() for key in objects)

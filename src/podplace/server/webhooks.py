@@ -8,7 +8,7 @@ from typing import Final, Literal
 
 from podplace.cel import conditions
 from podplace.install.deployment import NAME, SERVICE_PORT
-from podplace.kube.keys import NAMESPACE_NAME_LABEL
+from podplace.kube.keys import NAMESPACE_NAME_LABEL, PROBE_LABEL
 from podplace.kube.terms import Expression
 from podplace.policy.context import SystemNamespaces
 from podplace.results import Object
@@ -40,7 +40,17 @@ class Webhooks:
         # The schema is checked between the phases. Here podplace's messages come before its own.
         policies = self._webhook("policies", "mutate", _POLICIES, _CHANGES, {}, None)
         # Asked again if a later webhook changes the pod, which may undo its placement.
-        return [each | {"reinvocationPolicy": "IfNeeded"} for each in (pods, agents, policies)]
+        placing = [each | {"reinvocationPolicy": "IfNeeded"} for each in (pods, agents, policies)]
+        return [*placing, self._probe()]
+
+    def _probe(self) -> Object:
+        """For one dry run alone. It fails closed, so that the API server gives the cause."""
+        return self._webhook("probe", "mutate", [resources.CONFIG_MAPS], _CHANGES, {}, None) | {
+            "namespaceSelector": {"matchLabels": {NAMESPACE_NAME_LABEL: self._system.own}},
+            "objectSelector": {"matchLabels": {PROBE_LABEL: "true"}},
+            "failurePolicy": "Fail",
+            "reinvocationPolicy": "Never",
+        }
 
     def validating(
         self, named_system_namespaces: Sequence[str], fenced: Sequence[Region]

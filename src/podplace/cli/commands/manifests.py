@@ -9,8 +9,13 @@ from podplace.cli.options import PolicyOptions, checked_by, policy_options, vali
 from podplace.documents import to_yaml
 from podplace.install.bundle import install_objects
 from podplace.install.crds import crds
-from podplace.install.deployment import DEFAULT_IMAGE, InstallOptions
-from podplace.kube.formats import glob_problem, object_name_problem
+from podplace.install.deployment import DEFAULT_IMAGE, KUBELET_PORT, InstallOptions
+from podplace.kube.formats import (
+    glob_problem,
+    label_key_problem,
+    label_value_problem,
+    object_name_problem,
+)
 from podplace.policy.selection import Policies
 from podplace.results import Object, Severity
 
@@ -31,6 +36,18 @@ def _own_namespace(context: click.Context, parameter: click.Parameter, value: st
             "restricted Pod Security profile, places no pod in it, and deletes it on uninstall"
         )
     return value
+
+
+def _labels(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    labels = {}
+    for pair in pairs:
+        key, has_value, value = pair.partition("=")
+        if not has_value:
+            raise click.BadParameter(f"expected KEY=VALUE, found {pair!r}")
+        if problem := label_key_problem(key) or label_value_problem(value):
+            raise click.BadParameter(problem)
+        labels[key] = value
+    return labels
 
 
 @click.command("manifests")
@@ -87,6 +104,28 @@ def _own_namespace(context: click.Context, parameter: click.Parameter, value: st
     help="Leave this namespace alone unless a policy names it exactly. Repeatable.",
 )
 @click.option(
+    "--port",
+    type=click.IntRange(1024, 65535),
+    default=_DEFAULTS.port,
+    show_default=True,
+    help="The pods' port, which the API server must be able to reach.",
+)
+@click.option(
+    "--host-network",
+    is_flag=True,
+    help="Listen on the node's address, where the API server cannot reach those of pods.",
+)
+@click.option("--service-monitor", is_flag=True, help="Add a ServiceMonitor for Prometheus.")
+@click.option("--alert-rules", is_flag=True, help="Add a PrometheusRule with alerts.")
+@click.option(
+    "--monitoring-label",
+    "monitoring_labels",
+    multiple=True,
+    metavar="KEY=VALUE",
+    callback=_labels,
+    help="A label by which your Prometheus selects those two. Repeatable.",
+)
+@click.option(
     "--crds/--no-crds",
     "only_crds",
     default=None,
@@ -102,6 +141,7 @@ def command(policy: PolicyOptions, only_crds: bool | None, **choices: Any) -> No
     Examples:
       podplace manifests --image registry.example.com/podplace:1 | kubectl apply -f -
       podplace manifests --image registry.example.com/podplace:1 --preset infra --cert-manager
+      podplace manifests --image registry.example.com/podplace:1 --host-network --port 9443
       podplace manifests --crds
       podplace manifests --no-crds | kubectl delete -f -
     """
@@ -109,6 +149,12 @@ def command(policy: PolicyOptions, only_crds: bool | None, **choices: Any) -> No
         _write(crds())
         return
     options = InstallOptions(**choices)
+    if options.host_network and options.port == KUBELET_PORT:
+        raise click.UsageError(
+            f"with --host-network, {KUBELET_PORT} is the kubelet's: give another --port"
+        )
+    if options.monitoring_labels and not (options.service_monitor or options.alert_rules):
+        raise click.UsageError("--monitoring-label needs --service-monitor or --alert-rules")
     policies = policy.load_if_given(options.namespace) or Policies()
     objects, outcome = install_objects(options, policies, with_crds=only_crds is None)
     tell(*(f"{f.severity}: {f.message}" for f in outcome.findings if f.severity != Severity.NOTE))

@@ -1,6 +1,7 @@
 """The policies and settings that a cluster's admission works with."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Final, TypeVar
 
 import msgspec
@@ -12,7 +13,11 @@ from podplace.results import Object
 from podplace.sources.cluster import resources
 from podplace.sources.cluster.client import Client
 from podplace.sources.cluster.errors import ClusterError
-from podplace.sources.cluster.policy_status import read_stored_policy, read_tenant_policies
+from podplace.sources.cluster.policy_status import (
+    condition_of,
+    read_stored_policy,
+    read_tenant_policies,
+)
 from podplace.sources.cluster.resources import Resource
 
 MANAGED_BY: Final = "app.kubernetes.io/managed-by=podplace"
@@ -40,7 +45,8 @@ class Settings(Struct, frozen=True, rename="camel"):
 class Installation(Struct, frozen=True):
     """`problems` are those of invalid policies, whose last valid generation is in `policies`.
 
-    `warnings` name the policies that the webhook has not read.
+    A webhook that the API server cannot reach is a problem too. `warnings` name the policies that
+    the webhook has not read.
     """
 
     settings: Settings
@@ -74,6 +80,14 @@ async def read_installation(client: Client, namespace: str | None = None) -> Ins
         problems += (f"policy {name} is {state}: {problem}" for problem in each.problems)
         if each.policy:
             policies.setdefault(each.policy.id, each.policy)
+    probes = {
+        probe.get("status"): probe for probe in map(partial(condition_of, name="Reachable"), stored)
+    }
+    if failed := probes.get("False"):
+        problems.append(failed["message"])
+    elif "Unknown" in probes and "True" not in probes:
+        cause = probes["Unknown"]["message"]
+        warnings.append(f"whether the API server can reach the webhook is not known: {cause}")
     settings = await _settings(client, exported)
     return Installation(settings, list(policies.values()), problems, warnings)
 

@@ -32,11 +32,14 @@ _MOST_PROBLEMS: Final = 20
 
 
 class Condition(Model, frozen=True):
-    """Ready is True when the latest generation is in force."""
+    """Ready is True when the latest generation is in force.
+
+    Reachable is True when a dry run has shown that the API server can call the webhook.
+    """
 
     type: str
     status: Literal["True", "False", "Unknown"]
-    reason: Annotated[str, doc("InForce, Invalid or OverLimit.")]
+    reason: Annotated[str, doc("Of Ready: InForce, Invalid, OverLimit or Unreachable.")]
     message: str
     observed_generation: int
     last_transition_time: str
@@ -70,6 +73,12 @@ class StoredPolicy(Struct, frozen=True):
     def fits_beside(self, others: Collection[int]) -> bool:
         """Whether its latest generation can stay in force beside policies of these sizes."""
         return not self.problems and not limit_problem(self.size, others)
+
+
+def condition_of(obj: Object, name: str) -> Object:
+    """The stored policy's condition of that type, or an empty one."""
+    conditions = (obj.get("status") or {}).get("conditions") or ()
+    return next((each for each in conditions if each and each.get("type") == name), {})
 
 
 def read_stored_policy(obj: Object) -> StoredPolicy:

@@ -1,0 +1,73 @@
+"""Objects for the Prometheus Operator: where to scrape, and when to alert."""
+
+from typing import Final
+
+from podplace.install.deployment import LABELS, NAME, SECRET_NAME, new_object, service_host
+from podplace.results import Object
+
+_API_VERSION: Final = "monitoring.coreos.com/v1"
+
+
+def service_monitor(namespace: str) -> Object:
+    authority = {"secret": {"name": SECRET_NAME, "key": "ca.crt"}}
+    tls = {"ca": authority, "serverName": service_host(namespace)}
+    spec = {
+        "selector": {"matchLabels": dict(LABELS)},
+        "endpoints": [{"port": "https", "scheme": "https", "path": "/metrics", "tlsConfig": tls}],
+    }
+    return new_object(_API_VERSION, "ServiceMonitor", NAME, namespace) | {"spec": spec}
+
+
+def alert_rules(namespace: str) -> Object:
+    own = f'namespace="{namespace}"'
+    failed = 'result=~"failed_open|failed_closed"'
+    rules = [
+        _alert(
+            "Down",
+            f"absent(podplace_ready{{{own}}} == 1)",
+            "critical",
+            "No replica is ready, so pods are not placed, and behind a fence they are refused.",
+        ),
+        _alert(
+            "Unreachable",
+            f"min(podplace_webhook_reachable{{{own}}}) == 0",
+            "critical",
+            "The API server cannot call the webhook. The status of each policy has the cause.",
+        ),
+        _alert(
+            "ReviewsFailing",
+            f"sum(increase(podplace_reviews_total{{{own},{failed}}}[15m])) > 0",
+            "warning",
+            "Some objects could not be placed or checked. The log names their namespaces.",
+        ),
+        _alert(
+            "PolicyNotInForce",
+            f"max(podplace_invalid_policies{{{own}}}) > 0",
+            "warning",
+            "A stored policy is invalid or over a limit. Its status says why.",
+        ),
+        _alert(
+            "WatchDown",
+            f"min by (resource) (podplace_watch_up{{{own}}}) == 0",
+            "warning",
+            "A replica cannot watch the cluster, and works from what it last saw.",
+        ),
+        _alert(
+            "CertificateExpiring",
+            f"min(podplace_certificate_expiry_timestamp_seconds{{{own}}}) - time() < 7 * 86400",
+            "warning",
+            "The webhook's certificate has less than a week left, and has not been renewed.",
+        ),
+    ]
+    spec = {"groups": [{"name": NAME, "rules": rules}]}
+    return new_object(_API_VERSION, "PrometheusRule", NAME, namespace) | {"spec": spec}
+
+
+def _alert(name: str, expression: str, severity: str, summary: str) -> Object:
+    return {
+        "alert": f"Podplace{name}",
+        "expr": expression,
+        "for": "5m",
+        "labels": {"severity": severity},
+        "annotations": {"summary": summary},
+    }

@@ -1,0 +1,90 @@
+"""Prove that the API server can call the webhook, which a firewall or a network plugin may prevent.
+
+The proof is a dry run of a ConfigMap, which the webhook changes. It has a registration of its own
+that fails closed, so the API server says what went wrong.
+"""
+
+import asyncio
+import logging
+import math
+import time
+from collections.abc import Callable
+from http import HTTPStatus
+from typing import Final, Literal
+
+from msgspec import Struct
+from prometheus_client import Gauge
+
+from podplace.install.deployment import new_object
+from podplace.kube.keys import PROBE_LABEL, PROBE_NAME
+from podplace.sources.cluster import ApiError, Client, ClusterError, resources
+from podplace.sources.cluster.client import APPLY_PATCH
+
+_PAUSE_SECONDS: Final = 10
+_RETRY_SECONDS: Final = 1
+# A new replica's Service takes a readiness probe, and a moment more, to lead to it.
+_PATIENCE_SECONDS: Final = 10
+
+_REACHABLE: Final = Gauge(
+    "podplace_webhook_reachable", "1 if the API server can call the webhook, 0 if not, else NaN."
+)
+
+_log = logging.getLogger(__name__)
+
+
+class Reachability(Struct, frozen=True):
+    status: Literal["True", "False", "Unknown"]
+    reason: str
+    message: str
+
+
+class Probe:
+    """`result` is None at first, and while a failure may yet pass."""
+
+    def __init__(self, client: Client, namespace: str) -> None:
+        self._client, self._namespace = client, namespace
+        self.result: Reachability | None = None
+        _REACHABLE.set(math.nan)
+
+    async def run(self, on_change: Callable[[], None]) -> None:
+        reported = None
+        first_seen: dict[str, float] = {}
+        while True:
+            result, now = await self._try(), time.monotonic()
+            first_seen = {result.status: first_seen.get(result.status, now)}
+            is_certain = (
+                result.status == "True" or now - first_seen[result.status] > _PATIENCE_SECONDS
+            )
+            before, self.result = self.result, result if is_certain else None
+            if is_certain and result.status != reported:
+                reported = result.status
+                _REACHABLE.set({"True": 1, "False": 0}.get(result.status, math.nan))
+                level = logging.INFO if result.status == "True" else logging.WARNING
+                _log.log(level, "probed", extra={"reachable": reported, "detail": result.message})
+            if (self.result and self.result.status) != (before and before.status):
+                on_change()
+            await asyncio.sleep(_PAUSE_SECONDS if result.status == "True" else _RETRY_SECONDS)
+
+    async def _try(self) -> Reachability:
+        sent = new_object("v1", "ConfigMap", PROBE_NAME, self._namespace)
+        sent["metadata"]["labels"][PROBE_LABEL] = "true"
+        target = resources.CONFIG_MAPS, PROBE_NAME, self._namespace
+        try:
+            # An apply, since that can create under a role that is held to one name.
+            admitted = await self._client.patch(*target, sent, "", APPLY_PATCH, dryRun="All")
+        except ClusterError as error:
+            # The status of a call that failed. A dry run has little else to go wrong with it.
+            if isinstance(error, ApiError) and error.status == HTTPStatus.INTERNAL_SERVER_ERROR:
+                return _unreachable("CallFailed", error.detail)
+            return Reachability("Unknown", "NotProbed", f"the dry run could not be made: {error}")
+        if not admitted.get("data"):
+            return _unreachable("NotCalled", "it admitted a dry run without calling the webhook")
+        return Reachability("True", "Probed", "the API server called the webhook in a dry run")
+
+
+def _unreachable(reason: str, detail: str) -> Reachability:
+    message = (
+        "the API server cannot reach the webhook, so new pods are not placed, and behind a fence "
+        f"they are refused; open its port to the control plane, or use the host's network: {detail}"
+    )
+    return Reachability("False", reason, message)
