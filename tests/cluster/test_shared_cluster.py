@@ -169,7 +169,7 @@ def test_a_webhook_out_of_reach_says_so_in_the_status_a_metric_and_audit(install
         assert firewall.url in condition(api, everywhere, "Reachable")["message"]
         assert "\npodplace_webhook_reachable 0.0" in replica.get("/metrics")[1]
         report = audit(cluster, namespace)
-        assert (report.exit_code, "cannot reach the webhook" in report.stdout) == (1, True)
+        assert (report.exit_code, "cannot reach the webhook" in report.stderr) == (1, True)
 
         firewall.ports = [replica.port]
         eventually(lambda: condition(api, everywhere, "Reachable")["status"] == "True", "the probe")

@@ -17,6 +17,7 @@ from prometheus_client import Gauge
 
 from podplace.install.deployment import new_object
 from podplace.kube.keys import PROBE_LABEL, PROBE_NAME
+from podplace.results import Object
 from podplace.sources.cluster import ApiError, Client, ClusterError, resources
 from podplace.sources.cluster.client import APPLY_PATCH
 
@@ -66,20 +67,28 @@ class Probe:
             await asyncio.sleep(_PAUSE_SECONDS if result.status == "True" else _RETRY_SECONDS)
 
     async def _try(self) -> Reachability:
-        sent = new_object("v1", "ConfigMap", PROBE_NAME, self._namespace)
-        sent["metadata"]["labels"][PROBE_LABEL] = "true"
-        target = resources.CONFIG_MAPS, PROBE_NAME, self._namespace
         try:
-            # An apply, since that can create under a role that is held to one name.
-            admitted = await self._client.patch(*target, sent, "", APPLY_PATCH, dryRun="All")
-        except ClusterError as error:
-            # The status of a call that failed. A dry run has little else to go wrong with it.
-            if isinstance(error, ApiError) and error.status == HTTPStatus.INTERNAL_SERVER_ERROR:
+            try:
+                admitted = await self._dry_run({PROBE_LABEL: "true"})
+            except ApiError as error:
+                if error.status != HTTPStatus.INTERNAL_SERVER_ERROR:
+                    raise
+                # Without the label it passes podplace by, and fails only for another cause.
+                await self._dry_run({})
                 return _unreachable("CallFailed", error.detail)
+        except ClusterError as error:
             return Reachability("Unknown", "NotProbed", f"the dry run could not be made: {error}")
         if not admitted.get("data"):
             return _unreachable("NotCalled", "it admitted a dry run without calling the webhook")
         return Reachability("True", "Probed", "the API server called the webhook in a dry run")
+
+    async def _dry_run(self, labels: dict[str, str]) -> Object:
+        """An apply, since that can create under a role that is held to one name."""
+        sent = new_object("v1", "ConfigMap", PROBE_NAME, self._namespace)
+        sent["metadata"]["labels"] |= labels
+        return await self._client.patch(
+            resources.CONFIG_MAPS, PROBE_NAME, self._namespace, sent, "", APPLY_PATCH, dryRun="All"
+        )
 
 
 def _unreachable(reason: str, detail: str) -> Reachability:
