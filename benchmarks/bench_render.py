@@ -1,5 +1,6 @@
 """`render` beside yq and kustomize, on the real manifests that $PODPLACE_CORPUS names."""
 
+import compileall
 import json
 import subprocess
 import sys
@@ -25,10 +26,11 @@ LARGE_BYTES = 500_000
 def against_yq(streams: list[Path], folder: Path) -> None:
     whole = folder / "whole.yaml"
     whole.write_bytes(b"\n---\n".join(path.read_bytes() for path in streams))
-    result = compare(command([*RENDER, whole]), command([binaries.find("yq"), YQ_EDIT, whole]))
+    yq = command([binaries.find("yq"), YQ_EDIT, whole])
+    result = compare(command([*RENDER, whole]), yq, pairs=11)
     print(
         f"render, {len(streams)} streams as one of {whole.stat().st_size / 1e6:.1f} MB: "
-        f"{result.ours:.2f} s, {1 / result.ratio:.1f}x as fast as yq"
+        f"{result.ours:.2f} s, {1 / result.ratio:.1f}x as fast as yq (target 2.5x)"
     )
 
 
@@ -39,7 +41,7 @@ def against_kustomize(stream: Path, folder: Path) -> None:
     (folder / "kustomization.yaml").write_text(json.dumps(configuration))
     build = command([binaries.find("kustomize"), "build", folder])
     try:
-        result = compare(command([*RENDER, stream]), build, pairs=5)
+        result = compare(command([*RENDER, stream]), build, pairs=3)
     except subprocess.CalledProcessError:
         print(f"render, {stream.name}: kustomize cannot read it")
     else:
@@ -49,11 +51,15 @@ def against_kustomize(stream: Path, folder: Path) -> None:
 def start_up() -> None:
     small = ROOT / "examples/dedicated-pool/manifests.yaml"
     imports = command([sys.executable, "-c", "import click, msgspec, yaml"])
-    result = compare(command([*RENDER, small]), imports, pairs=21)
-    print(f"start-up: {result.ours * 1000:.0f} ms, {result.ratio:.2f}x importing its libraries")
+    result = compare(command([*RENDER, small]), imports, pairs=41)
+    print(
+        f"render, a small file: {result.ours * 1000:.0f} ms, "
+        f"{result.ratio:.2f}x the time of importing its libraries (target 1.2x)"
+    )
 
 
 def main() -> None:
+    compileall.compile_dir(ROOT / "src", quiet=1)  # As an installer does.
     start_up()
     if not (corpus := corpus_folder()):
         print("render: set PODPLACE_CORPUS to a folder with manifests/*.yaml for the rest")

@@ -1,4 +1,4 @@
-"""`podplace serve` beside a bare uvicorn handler, in reviews per CPU second.
+"""`podplace serve` beside a bare uvicorn handler, in reviews per CPU second, and its memory.
 
 Both servers are pinned to one core and loaded at the same time, by wrk from another core, over
 TLS with 16 connections each. Whatever slows the machine then slows both alike.
@@ -16,12 +16,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.serve import load
+from benchmarks.serve.processes import cpu_seconds, peak_bytes
+from tests.support.control_plane import ControlPlane
+from tests.support.installed import Installed, reference
 from tests.support.webhook import Webhook
 
-ROUNDS = 7
-SECONDS = 3
+ROUNDS = 5
+SECONDS = 2
 SCRIPT = Path(load.__file__).with_name("reviews.lua")
 FIRST_SERIALS = itertools.count(0, 1_000_000)
+EXPECTED_RESULTS = {"mutate": "patched", "validate": "unchanged"}
 
 
 class Bare(Webhook):
@@ -35,83 +39,109 @@ class Figures(NamedTuple):
     p99_ms: float
 
 
-def cpu_seconds(server):
-    fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
-def peak_megabytes(server):
-    status = Path(f"/proc/{server.process.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
-
-
-def load_together(servers, reviews_file):
-    before = [cpu_seconds(server) for server in servers]
+def load_together(servers, phase, reviews):
+    before = [cpu_seconds(server.process.pid) for server in servers]
     wrk = ["wrk", "-t1", "-c16", f"-d{SECONDS}s", "--timeout=10s", f"-s{SCRIPT}"]
-    arguments = ["--", reviews_file, str(next(FIRST_SERIALS))]
-    clients = [
-        subprocess.Popen([*wrk, server.url, *arguments], stdout=subprocess.PIPE, text=True)
-        for server in servers
-    ]
-    outputs = [client.communicate()[0] for client in clients]
+    with tempfile.NamedTemporaryFile("w") as file:
+        print(*reviews, sep="\n", file=file, flush=True)
+        arguments = ["--", file.name, str(next(FIRST_SERIALS))]
+        clients = [
+            subprocess.Popen([*wrk, f"{each.url}/{phase}", *arguments], stdout=subprocess.PIPE)
+            for each in servers
+        ]
+        outputs = [client.communicate()[0].decode() for client in clients]
     figures = []
     for server, output, start in zip(servers, outputs, before, strict=True):
         requests, errors, p99 = map(int, output.splitlines()[-1].split())
         if errors or not requests:
             sys.exit(f"some reviews failed:\n{output}")
-        figures.append(Figures(requests / (cpu_seconds(server) - start), p99 / 1000))
+        figures.append(Figures(requests / (cpu_seconds(server.process.pid) - start), p99 / 1000))
     return figures
 
 
-def compare(title, ours, theirs, reviews):
-    reviews_file = ours.directory / "reviews"
-    reviews_file.write_text("\n".join(reviews))
-    _warm_up, *rounds = (load_together((ours, theirs), reviews_file) for _ in range(ROUNDS + 1))
-    line = f"{title:<42}"
+def compare(title, servers, phase, reviews, target=""):
+    _warm_up, *rounds = (load_together(servers, phase, reviews) for _ in range(ROUNDS + 1))
+    columns = []
     for field, number, ratio in ((0, ",.0f", ".0%"), (1, ".1f", ".2f")):
         pairs = [(own[field], other[field]) for own, other in rounds]
         own, other = (format(statistics.median(side), number) for side in zip(*pairs, strict=True))
-        line += f"{own:>9} /{other:>7}{statistics.median(a / b for a, b in pairs):>7{ratio}}"
-    print(line, flush=True)
+        median = statistics.median(a / b for a, b in pairs)
+        columns.append(f"{own:>9} /{other:>7}{median:>7{ratio}}")
+    print(f"{f'/{phase}, {title}':<46}{columns[0]}{target:>8}{columns[1]}", flush=True)
 
 
-def require_only_patches(server):
-    lines = server.request("GET", "/metrics")[1].splitlines()
-    results = [line for line in lines if line.startswith("podplace_reviews_total")]
-    if not results or any('result="patched"' not in line for line in results):
-        sys.exit(f"not every pod was patched: {results}")
+def require_expected_results(metrics):
+    """A refusal or a failure may be quicker than the work that is to be measured."""
+    results = [line for line in metrics.splitlines() if line.startswith("podplace_reviews_total")]
+    of_pods = [line for line in results if 'kind="Pod"' in line]
+    expected = [f'phase="{phase}",result="{result}"' for phase, result in EXPECTED_RESULTS.items()]
+    if not of_pods or not all(any(each in line for each in expected) for line in of_pods):
+        sys.exit(f"not every pod was placed and admitted: {of_pods}")
+
+
+def require_fence(server):
+    """The fence has to refuse the pods as they were before they were placed."""
+    for review in load.with_serial(load.distinct_placements()):
+        if server.send("/validate", review)["allowed"]:
+            sys.exit(f"no fence covers {review['request']['namespace']}")
+
+
+def from_files(folder, server_core, client_core):
+    with ExitStack() as stack:
+        os.sched_setaffinity(0, {server_core})
+        bare = stack.enter_context(Bare(folder / "bare", []))
+        mixed, many, fenced = (
+            stack.enter_context(Webhook(folder / str(number), policies))
+            for number, policies in enumerate(
+                (load.policies(200), load.policies(1000), load.fences(200))
+            )
+        )
+        os.sched_setaffinity(0, {client_core})
+        repeated, known, own = load.one_pod(), load.distinct_pods(), load.distinct_placements()
+        title = f"serve / bare, with reviews of {len(repeated[0]):,} bytes"
+        print(f"{title:<46}{'reviews per CPU second':>25}{'target':>8}{'p99 in ms':>25}")
+        compare("a repeated pod", (mixed, bare), "mutate", repeated, "80%")
+        compare("new pods with known placements", (mixed, bare), "mutate", known)
+        compare("a placement for each pod", (mixed, bare), "mutate", own, "45%")
+        repeated, placed = (load.as_placed(each, fenced) for each in (repeated, own))
+        compare("a repeated pod", (fenced, bare), "validate", repeated, "70%")
+        compare("a placement for each pod", (fenced, bare), "validate", placed, "40%")
+        compare("the same, 1,000 policies / 200", (many, mixed), "mutate", own)
+        for server in (mixed, many, fenced):
+            require_expected_results(server.request("GET", "/metrics")[1])
+        require_fence(fenced)
+        ours = max(peak_bytes(server.process.pid) for server in (mixed, fenced))
+        print(f"peak memory with 200 policies, from a file: {ours / 1e6:.0f} MB (target 50 MB)")
+        print(f"peak memory of the bare handler: {peak_bytes(bare.process.pid) / 1e6:.0f} MB")
+
+
+def on_a_cluster(folder):
+    """Its policies and namespaces come from a real API server, and its load from wrk."""
+    with (
+        ControlPlane(folder, controllers=False, scheduler=False) as cluster,
+        Installed(cluster) as installed,
+    ):
+        for team in range(load.TEAMS):
+            cluster.api.create(reference("v1", "Namespace", load.namespace_of(team)))
+        installed.apply(*load.policies(200))
+        replica = installed.replica
+        for _ in range(ROUNDS):
+            load_together([replica], "mutate", load.distinct_placements())
+        require_expected_results(replica.get("/metrics")[1])
+        ours = peak_bytes(replica.process.pid)
+        print(f"peak memory with 200 policies, on a cluster: {ours / 1e6:.0f} MB (target 80 MB)")
 
 
 def main():
     if not shutil.which("wrk"):
         sys.exit("bench_serve needs wrk on the PATH: install it, as with `apt-get install wrk`")
-    if sys.platform != "linux" or len(os.sched_getaffinity(0)) < 2:
+    if sys.platform != "linux" or len(cores := os.sched_getaffinity(0)) < 2:
         sys.exit("bench_serve needs Linux and two cores")
-    server_core, client_core, *_ = sorted(os.sched_getaffinity(0))
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        os.sched_setaffinity(0, {server_core})
-        bare = stack.enter_context(Bare(folder / "bare", []))
-        serve = {
-            count: stack.enter_context(Webhook(folder / str(count), load.policies(count)))
-            for count in (1, 200, 1000)
-        }
-        os.sched_setaffinity(0, {client_core})
-        print(f"{f'serve, with reviews of {len(load.one_pod()[0]):,} bytes':<42}", end="")
-        print(f"{'reviews per CPU second':>25}{'p99 in ms':>25}")
-        compare("200 policies / bare: one pod", serve[200], bare, load.one_pod())
-        compare("200 policies / bare: known placements", serve[200], bare, load.distinct_pods())
-        compare(
-            "1,000 policies / one: known placements", serve[1000], serve[1], load.distinct_pods()
-        )
-        compare(
-            "1,000 policies / 200: known placements", serve[1000], serve[200], load.distinct_pods()
-        )
-        title = "200 policies / bare: distinct placements"
-        compare(title, serve[200], bare, load.distinct_placements())
-        for server in serve.values():
-            require_only_patches(server)
-        print(f"peak memory: {peak_megabytes(serve[200]):.0f} MB / {peak_megabytes(bare):.0f} MB")
+    with tempfile.TemporaryDirectory() as folder:
+        from_files(Path(folder), *sorted(cores)[:2])
+    os.sched_setaffinity(0, cores)
+    with tempfile.TemporaryDirectory() as folder:
+        on_a_cluster(folder)
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ import statistics
 import tempfile
 import time
 from http.client import HTTPSConnection
-from pathlib import Path
 
+from benchmarks.serve.processes import peak_bytes
 from podplace.install.deployment import InstallOptions
 from podplace.policy import limits
 from tests.support.control_plane import ControlPlane
@@ -113,13 +113,6 @@ def spell(installed, namespace):
     return [statistics.quantiles(times, n=100)[-1] for times in (created, reviewed)]
 
 
-def peak_mebibytes(pid):
-    """Of a process and its children, as if their peaks had come together."""
-    children = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
-    own = int(Path(f"/proc/{pid}/status").read_text().partition("VmHWM:")[2].split()[0])
-    return own / 1024 + sum(map(peak_mebibytes, children))
-
-
 def measure(installed, quiet, costly, title):
     with contextlib.closing(Tenant(installed.api, costly)) as tenant:
         pairs = []
@@ -133,7 +126,7 @@ def measure(installed, quiet, costly, title):
         ratio = statistics.median(a / b for a, b in zip(beside, alone, strict=True))
         line += f"{statistics.median(beside) * 1000:>9.1f} /{statistics.median(alone) * 1000:>6.1f}"
         line += f"{ratio:>6.1f}x"
-    memory = peak_mebibytes(installed.replica.process.pid)
+    memory = peak_bytes(installed.replica.process.pid) / 2**20
     print(f"{line}{memory:>8.0f} MiB{tenant.created.value:>12,}", flush=True)
 
 

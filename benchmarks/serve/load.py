@@ -1,6 +1,9 @@
 """Policies in every style of match, and 8 kB reviews of the pods that they cover."""
 
+import base64
 import json
+
+import jsonpatch
 
 from tests.support import objects
 from tests.support.objects import expression
@@ -9,6 +12,11 @@ from tests.support.webhook import review
 SERIAL = "@SERIAL@"
 """wrk puts another number here in each request."""
 TEAMS = 200
+_FIXED_SERIAL = "7d9c5b6f"
+
+
+def namespace_of(team):
+    return f"team-{team}-prod"
 
 
 def policies(count):
@@ -17,8 +25,24 @@ def policies(count):
     return [everywhere, *map(_team_policy, range(count - 1))]
 
 
+def fences(count):
+    """Each team is fenced into its pool, and may have one toleration of its own."""
+    return [
+        objects.policy(
+            f"team-{number}",
+            match={"namespaces": [namespace_of(number)]},
+            mode="Enforce",
+            pool=f"dedicated=pool-{number % 7}",
+            presets=["linux"],
+            avoidPools=["example.com/accelerator=gpu"],
+            allowedTolerations=[{"key": "example.com/spot", "operator": "Exists"}],
+        )
+        for number in range(count)
+    ]
+
+
 def _team_policy(number):
-    name, namespace, app = f"team-{number}", f"team-{number}-prod", f"app-{number}-web"
+    name, namespace, app = f"team-{number}", namespace_of(number), f"app-{number}-web"
     pool = {"pool": f"dedicated=pool-{number % 7}"}
     spread = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "ScheduleAnyway"}
     styles = (
@@ -38,7 +62,8 @@ def _team_policy(number):
 
 
 def one_pod():
-    return [_review(1).replace(SERIAL, "00000001")]
+    """The replicas of one ReplicaSet, which differ only in what the API server makes up."""
+    return [_review(1, revision=_FIXED_SERIAL)]
 
 
 def distinct_pods():
@@ -51,9 +76,26 @@ def distinct_placements():
     return [_review(team, nodeSelector={"example.com/batch": SERIAL}) for team in range(TEAMS)]
 
 
-def _review(team, **placement):
+def with_serial(reviews):
+    return [json.loads(each.replace(SERIAL, _FIXED_SERIAL)) for each in reviews]
+
+
+def as_placed(reviews, webhook):
+    """The reviews that /validate gets, once the API server has patched and named the pods."""
+    placed = []
+    for text, sent in zip(reviews, with_serial(reviews), strict=True):
+        patch = json.loads(base64.b64decode(webhook.send("/mutate", sent)["patch"]))
+        each = json.loads(text)
+        pod = jsonpatch.apply_patch(each["request"]["object"], patch, in_place=True)
+        name = each["request"]["name"] = pod["metadata"]["generateName"] + SERIAL
+        pod["metadata"] |= {"name": name, "uid": SERIAL}
+        placed.append(json.dumps(each, separators=(",", ":")))
+    return placed
+
+
+def _review(team, revision=SERIAL, **placement):
     app = f"app-{team}-web"
-    labels = {"app": app, "team": f"team-{team}", "tier": "front", "pod-template-hash": SERIAL}
+    labels = {"app": app, "team": f"team-{team}", "tier": "front", "pod-template-hash": revision}
     defaults = [
         {"key": f"node.kubernetes.io/{key}", "operator": "Exists", "effect": "NoExecute"}
         | {"tolerationSeconds": 300}
@@ -64,14 +106,15 @@ def _review(team, **placement):
         placement["affinity"] = objects.required([architectures])
     containers = [_container(name) for name in ("main", "proxy")]
     pod = objects.pod(labels=labels, containers=containers, tolerations=defaults, **placement)
-    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{app}-{SERIAL}"}
+    pod["spec"]["volumes"] = [{"name": f"kube-api-access-{SERIAL}", "projected": {}}]
+    owner = {"apiVersion": "apps/v1", "kind": "ReplicaSet", "name": f"{app}-{revision}"}
     fields = {f'k:{{"name":"{c["name"]}"}}': _managed_fields(c) for c in containers}
     pod["metadata"] = {
-        "generateName": f"{app}-{SERIAL}-",
-        "namespace": f"team-{team}-prod",
+        "generateName": f"{app}-{revision}-",
+        "namespace": namespace_of(team),
         "labels": labels,
-        "annotations": {"checksum/config": SERIAL * 8, "prometheus.io/scrape": "true"},
-        "ownerReferences": [{**owner, "uid": SERIAL, "controller": True}],
+        "annotations": {"checksum/config": revision * 8, "prometheus.io/scrape": "true"},
+        "ownerReferences": [{**owner, "uid": revision, "controller": True}],
         "managedFields": [{"manager": "kube-controller-manager", "fieldsV1": fields}],
     }
     user = "system:serviceaccount:kube-system:replicaset-controller"

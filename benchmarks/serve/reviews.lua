@@ -13,7 +13,7 @@ end
 function request()
   serial = serial + 1
   local body = table.concat(reviews[serial % #reviews + 1], string.format("%08d", serial))
-  return wrk.format("POST", "/mutate", {["Content-Type"] = "application/json"}, body)
+  return wrk.format("POST", nil, {["Content-Type"] = "application/json"}, body)
 end
 
 function done(summary, latency)
