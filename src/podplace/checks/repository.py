@@ -16,7 +16,7 @@ from podplace.policy.selection import Policies
 from podplace.results import InputError, Problem, count_of, join_words, name_some
 from podplace.simulator.cluster import Cluster
 from podplace.simulator.snapshot import Snapshot
-from podplace.sources.gitops import App, Build, BuiltObject, where_to_edit
+from podplace.sources.gitops import Build, BuiltObject, GitopsApp, where_to_edit
 from podplace.sources.gitops.gaps import gaps_in
 from podplace.sources.inventory import Kinds
 
@@ -91,7 +91,7 @@ def judge(state: RepositoryState, run: Callable[[Manifests, Snapshot], T]) -> tu
     return attempt(replace(state.build, apps=apps))
 
 
-def _if_readable(state: RepositoryState, app: App) -> App:
+def _if_readable(state: RepositoryState, app: GitopsApp) -> GitopsApp:
     build, snapshot = state.build, state.snapshot.copy()
     own = [each for each in build.documents if build.app_of[each] is app]
     namespaces = [each for each in build.documents if each.kind == "Namespace" and each not in own]
@@ -123,13 +123,13 @@ def without_removed_policies(state: RepositoryState, base: Base | None) -> Repos
     return state._replace(in_cluster=state.in_cluster._replace(policies=kept))
 
 
-def unbuilt_of(app: App) -> Unbuilt:
+def unbuilt_of(app: GitopsApp) -> Unbuilt:
     location = app.position.location
     reason = app.unbuilt or ""
     return Unbuilt(app.name, location.file, reason, location.line, app.kind, app.namespace)
 
 
-def newly_unbuilt(build: Build, base: Build, name: str) -> tuple[list[App], list[str]]:
+def newly_unbuilt(build: Build, base: Build, name: str) -> tuple[list[GitopsApp], list[str]]:
     """Those that a change touches and that could not be looked at; and a line for the others."""
     before = {str(app): app for app in base.apps}
     known = {(str(app), app.fingerprint) for app in base.unbuilt}

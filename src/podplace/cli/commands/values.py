@@ -20,7 +20,7 @@ from podplace.edits import diff
 from podplace.report.summary import LABELS, finding_lines
 from podplace.results import Object, Severity, count_of, format_path, join_words
 from podplace.sources.inventory import Kinds, describe_unknown
-from podplace.writeback.values.choice import Miss
+from podplace.writeback.values.choice import UnreachedWorkload
 from podplace.writeback.values.helm import Helm, Release
 from podplace.writeback.values.solver import Solution, Solver
 
@@ -119,9 +119,9 @@ def command(
         sys.exit(FOUND_SOMETHING)
 
 
-def _miss_lines(misses: Sequence[Miss]) -> Iterator[str]:
+def _miss_lines(misses: Sequence[UnreachedWorkload]) -> Iterator[str]:
     """One for all the workloads that miss the same for the same reason."""
-    alike: dict[Miss, list[str]] = {}
+    alike: dict[UnreachedWorkload, list[str]] = {}
     for miss in misses:
         alike.setdefault(miss._replace(workload=""), []).append(miss.workload)
     for miss, names in alike.items():

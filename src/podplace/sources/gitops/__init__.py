@@ -1,16 +1,16 @@
 """What Flux, Argo CD, kustomize or helmfile would apply from a repository, and from which files."""
 
 from podplace.sources.gitops.apps import (
-    App,
     AppKind,
     Build,
     BuiltObject,
     Chart,
     ChartRelease,
-    Origin,
+    GitopsApp,
     Overlay,
     Patch,
     Position,
+    Provenance,
     ValuesSource,
 )
 from podplace.sources.gitops.builder import Builder
@@ -18,7 +18,6 @@ from podplace.sources.gitops.positions import patches_on, where_to_edit
 from podplace.sources.gitops.tools import BuildOptions
 
 __all__ = [
-    "App",
     "AppKind",
     "Build",
     "BuildOptions",
@@ -26,10 +25,11 @@ __all__ = [
     "BuiltObject",
     "Chart",
     "ChartRelease",
-    "Origin",
+    "GitopsApp",
     "Overlay",
     "Patch",
     "Position",
+    "Provenance",
     "ValuesSource",
     "patches_on",
     "where_to_edit",

@@ -12,7 +12,7 @@ from podplace.edits import value_at
 from podplace.kube.objects import LABEL_SELECTOR, annotations_of, labels_of, require_shape
 from podplace.kube.terms import as_text, read_label_selector, term_matches
 from podplace.results import Object
-from podplace.sources.gitops.apps import App, BuildError, BuiltObject, Origin
+from podplace.sources.gitops.apps import BuildError, BuiltObject, GitopsApp, Provenance
 from podplace.sources.gitops.argocd import IN_CLUSTER
 from podplace.sources.gitops.checkouts import FileType, glob_matches
 from podplace.sources.gitops.context import BuildContext
@@ -53,11 +53,11 @@ class _Generator(Spec, frozen=True):
     merge_keys: list[str] = []
 
 
-def build_application_set(context: BuildContext, app: App, definition: BuiltObject) -> None:
+def build_application_set(context: BuildContext, app: GitopsApp, definition: BuiltObject) -> None:
     spec = read_spec(_ApplicationSet, definition.data.get("spec"))
     generators, objects = _Generators(context, spec.go_template), list[BuiltObject]()
     where = definition.position_of("spec", "template")
-    origin = Origin(where, is_generated=True, is_templated=definition.origin.is_manifest)
+    origin = Provenance(where, is_generated=True, is_templated=definition.origin.is_manifest)
     for generator in spec.generators:
         own = value_at(generator, (_kind_of(generator), "template"))
         template = merged(spec.template, _without_blanks(own or {}))

@@ -128,7 +128,7 @@ class Overlay(Struct, frozen=True, eq=False):
     patches: list[Patch] = []
 
 
-class Origin(Struct, frozen=True):
+class Provenance(Struct, frozen=True):
     """`position` is the object's manifest, or else the generator or the release that made it.
 
     `overlays` are those that it went through, innermost first. `template` is the chart's file, and
@@ -152,13 +152,13 @@ class Origin(Struct, frozen=True):
 class BuiltObject(Document):
     """One object as the controller would apply it. It is located at its origin."""
 
-    def __init__(self, text: str, origin: Origin) -> None:
+    def __init__(self, text: str, origin: Provenance) -> None:
         source = Source.from_text(origin.position.file, text)
         super().__init__(source, 0, len(source.content), 1)
         self.origin = origin
 
     @classmethod
-    def of(cls, cached: CachedObject, origin: Origin) -> Self:
+    def of(cls, cached: CachedObject, origin: Provenance) -> Self:
         built = cls(cached.text, origin)
         built._header = {"apiVersion": cached.api_version, "kind": cached.kind}
         return built
@@ -199,7 +199,7 @@ class AppKind(StrEnum):
     """Manifests, a kustomization or a chart that was named on the command line."""
 
 
-class App(Struct, eq=False):
+class GitopsApp(Struct, eq=False):
     """What a controller builds and applies as one. `unbuilt` is the cause, if it has no build.
 
     `position` is where it is defined, and `definition` that object as its `parent` built it.
@@ -213,7 +213,7 @@ class App(Struct, eq=False):
     name: str
     position: Position
     definition: BuiltObject | None = None
-    parent: "App | None" = None
+    parent: "GitopsApp | None" = None
     cluster: str = ""
     inputs: list[str] = []
     files: set[str] = set()
@@ -234,7 +234,7 @@ class App(Struct, eq=False):
     def stand_ins(self) -> list[str]:
         return sorted({each for release in self.releases for each in release.chart.stand_ins})
 
-    def ancestors(self) -> Iterator["App"]:
+    def ancestors(self) -> Iterator["GitopsApp"]:
         app = self
         while app.parent:
             app = app.parent
@@ -245,18 +245,18 @@ class Build(Struct, frozen=True, dict=True):
     """`apps` come parents first. `excluded` names what `--exclude` left out."""
 
     root: Path
-    apps: list[App]
+    apps: list[GitopsApp]
     excluded: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
     @property
-    def unbuilt(self) -> list[App]:
+    def unbuilt(self) -> list[GitopsApp]:
         return [app for app in self.apps if app.unbuilt]
 
     @cached_property
-    def app_of(self) -> dict[Document, App]:
+    def app_of(self) -> dict[Document, GitopsApp]:
         """Every object, in order. One that two apps build alike from one place counts once."""
-        first: dict[object, tuple[Document, App]] = {}
+        first: dict[object, tuple[Document, GitopsApp]] = {}
         for app in self.apps:
             for each in app.objects:
                 first.setdefault((each.source.content, each.source.name), (each, app))

@@ -11,11 +11,11 @@ from podplace.edits import value_at
 from podplace.kube.terms import as_text
 from podplace.results import FieldPath, Object
 from podplace.sources.gitops.apps import (
-    App,
     BuildError,
     BuiltObject,
     Chart,
     ChartRelease,
+    GitopsApp,
     ValuesSource,
 )
 from podplace.sources.gitops.chart_store import ChartAddress, files_of
@@ -46,7 +46,7 @@ class _Parameter(Spec, frozen=True):
     force_string: bool = False
 
 
-class _Helm(Spec, frozen=True):
+class _HelmOptions(Spec, frozen=True):
     release_name: str = ""
     namespace: str = ""
     value_files: list[str] = []
@@ -60,17 +60,17 @@ class _Helm(Spec, frozen=True):
     skip_schema_validation: bool = False
 
 
-class _Replicas(Spec, frozen=True):
+class _ReplicaCount(Spec, frozen=True):
     name: str
     count: int | str
 
 
-class _Kustomize(Spec, frozen=True):
+class _KustomizeOptions(Spec, frozen=True):
     name_prefix: str = ""
     name_suffix: str = ""
     namespace: str = ""
     images: list[str] = []
-    replicas: list[_Replicas] = []
+    replicas: list[_ReplicaCount] = []
     common_labels: dict[str, str] = {}
     label_without_selector: bool = False
     label_include_templates: bool = False
@@ -86,14 +86,14 @@ class _Directory(Spec, frozen=True):
     exclude: str = ""
 
 
-class _Source(Spec, frozen=True):
+class _ApplicationSource(Spec, frozen=True):
     url: str = msgspec.field(name="repoURL")
     target_revision: str = ""
     path: str = ""
     chart: str = ""
     ref: str = ""
-    helm: _Helm | None = None
-    kustomize: _Kustomize | None = None
+    helm: _HelmOptions | None = None
+    kustomize: _KustomizeOptions | None = None
     directory: _Directory | None = None
     plugin: dict[str, Any] | None = None
 
@@ -105,7 +105,7 @@ def sources_of(application: Object) -> list[tuple[FieldPath, Any]]:
     return [(("spec", "source"), value_at(application, ("spec", "source")))]
 
 
-def build_application(context: BuildContext, app: App, definition: BuiltObject) -> None:
+def build_application(context: BuildContext, app: GitopsApp, definition: BuiltObject) -> None:
     namespace = as_text(value_at(definition.data, ("spec", "destination", "namespace")))
     sources = [
         _SourceBuild(context, app, definition, path, data, namespace)
@@ -123,7 +123,7 @@ class _SourceBuild:
     def __init__(
         self,
         context: BuildContext,
-        app: App,
+        app: GitopsApp,
         definition: BuiltObject,
         path: FieldPath,
         data: Any,
@@ -131,7 +131,7 @@ class _SourceBuild:
     ) -> None:
         self._context, self._app, self._definition = context, app, definition
         self._path, self._data, self._namespace = path, data, namespace
-        self.spec = read_spec(_Source, data, "source")
+        self.spec = read_spec(_ApplicationSource, data, "source")
         self._references: dict[str, _SourceBuild] = {}
 
     @property
@@ -156,7 +156,7 @@ class _SourceBuild:
         is_told = spec.helm or spec.kustomize or spec.directory
         if spec.kustomize or (not is_told and folder.find(*KUSTOMIZATION_NAMES)):
             where = self._definition.position_of(*self._path, "kustomize")
-            fields = self._kustomize_fields(spec.kustomize or _Kustomize(), folder)
+            fields = self._kustomize_fields(spec.kustomize or _KustomizeOptions(), folder)
             return build_kustomization(context, app, folder, Amendment(where, fields))
         if spec.helm or (not is_told and folder.find("Chart.yaml")):
             return self._release(context.charts.at(folder), folder)
@@ -169,12 +169,12 @@ class _SourceBuild:
         version = "" if self.spec.target_revision in ("*", "HEAD") else self.spec.target_revision
         return ChartAddress(url if "://" in url else f"oci://{url}", name, version)
 
-    def _with_overrides(self, folder: GitPath) -> _Source:
+    def _with_overrides(self, folder: GitPath) -> _ApplicationSource:
         for name in (".argocd-source.yaml", f".argocd-source-{self._app.name}.yaml"):
             for override in load_objects(file.read()) if (file := folder.find(name)) else ():
                 tools = {key: value_at(override, (key,)) for key in ("helm", "kustomize", "plugin")}
                 self._data = merged(self._data, {k: v for k, v in tools.items() if v is not None})
-                self.spec = read_spec(_Source, self._data, name)
+                self.spec = read_spec(_ApplicationSource, self._data, name)
         return self.spec
 
     def _expanded(self, text: str) -> str:
@@ -195,7 +195,7 @@ class _SourceBuild:
         return _VARIABLE.sub(lambda match: match[1] or known.get(match[2] or match[3], ""), text)
 
     def _release(self, chart: Chart, folder: GitPath | None) -> list[BuiltObject]:
-        helm, tools = self.spec.helm or _Helm(), self._context.tools
+        helm, tools = self.spec.helm or _HelmOptions(), self._context.tools
         values = [*self._value_files(helm, folder, chart), self._inline_values(helm)]
         for kind in (False, True):
             values += [
@@ -216,7 +216,7 @@ class _SourceBuild:
         release = ChartRelease(name, namespace or "default", chart, where, values, flags)
         return list(render_release(tools, self._app, release))
 
-    def _inline_values(self, helm: _Helm) -> ValuesSource:
+    def _inline_values(self, helm: _HelmOptions) -> ValuesSource:
         as_object = value_at(self._data, ("helm", "valuesObject"))
         field = "values" if helm.values and as_object is None else "valuesObject"
         where = self._definition.field_at(*self._path, "helm", field)
@@ -244,7 +244,7 @@ class _SourceBuild:
         return (folder.checkout.root, path.lstrip("/")) if path.startswith("/") else (folder, path)
 
     def _value_files(
-        self, helm: _Helm, folder: GitPath | None, chart: Chart
+        self, helm: _HelmOptions, folder: GitPath | None, chart: Chart
     ) -> Iterator[ValuesSource]:
         start = folder or files_of(chart)
         named, files = {}, list[GitPath]()
@@ -262,7 +262,7 @@ class _SourceBuild:
             files += [file for file in own if not (is_glob(each) and file in plain)]
         return (values_in("valueFiles", file) for file in dict.fromkeys(files))
 
-    def _kustomize_fields(self, spec: _Kustomize, folder: GitPath) -> Object:
+    def _kustomize_fields(self, spec: _KustomizeOptions, folder: GitPath) -> Object:
         labels = {
             "pairs": {key: self._expanded(value) for key, value in spec.common_labels.items()},
             "includeSelectors": not spec.label_without_selector,

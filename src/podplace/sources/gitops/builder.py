@@ -12,12 +12,12 @@ from typing import Final
 from podplace.documents import Source
 from podplace.results import PodplaceError
 from podplace.sources.gitops.application_sets import build_application_set
-from podplace.sources.gitops.apps import App, AppKind, Build, BuiltObject, app_kind_of
+from podplace.sources.gitops.apps import AppKind, Build, BuiltObject, GitopsApp, app_kind_of
 from podplace.sources.gitops.argocd import build_application
 from podplace.sources.gitops.cache import digest
 from podplace.sources.gitops.chart_store import ChartStore
 from podplace.sources.gitops.checkouts import Checkout, Disk, GitPath, WorkTree
-from podplace.sources.gitops.context import BuildContext, ExcludedError, Job, NotYetError
+from podplace.sources.gitops.context import BuildContext, BuildJob, ExcludedError, NotYetError
 from podplace.sources.gitops.entry_points import entry_jobs
 from podplace.sources.gitops.flux import build_flux_kustomization
 from podplace.sources.gitops.git import Checkouts, Repository, find_root
@@ -30,7 +30,7 @@ from podplace.sources.programs import MissingProgramError
 MAX_APPS: Final = 5_000
 MAX_APP_DEPTH: Final = 20
 _MAX_THREADS: Final = 16
-_BUILDERS: Final[Mapping[AppKind, Callable[[BuildContext, App, BuiltObject], None]]] = {
+_BUILDERS: Final[Mapping[AppKind, Callable[[BuildContext, GitopsApp, BuiltObject], None]]] = {
     AppKind.KUSTOMIZATION: build_flux_kustomization,
     AppKind.HELM_RELEASE: build_helm_release,
     AppKind.APPLICATION: build_application,
@@ -145,7 +145,7 @@ class _Rounds:
         self._context, self._pool, self._on_progress = context, pool, on_progress
         self._globs = context.tools.options.exclude
         self._seen: set[str] = set()
-        self.apps: list[App] = []
+        self.apps: list[GitopsApp] = []
         self.notes: list[str] = []
 
     def run(self, entries: list[GitPath]) -> None:
@@ -165,7 +165,7 @@ class _Rounds:
                 waiting = [job for job in waiting if job not in first] + self._round(first)
             jobs = waiting + self._defined_by(self.apps[count:])
 
-    def _with_own_manager(self, entries: list[GitPath]) -> list[Job]:
+    def _with_own_manager(self, entries: list[GitPath]) -> list[BuildJob]:
         """An app that builds the entry point itself may patch it, so its build is the true one."""
         jobs, roots = self._defined_by(self.apps), list(self.apps)
         for job in jobs:
@@ -183,7 +183,7 @@ class _Rounds:
                 return [j for j in jobs if j is not job] + self._defined_by(self.apps[len(roots) :])
         return jobs
 
-    def _round(self, jobs: list[Job]) -> list[Job]:
+    def _round(self, jobs: list[BuildJob]) -> list[BuildJob]:
         """Returns those that have to wait, and those that they led to."""
         later, start = [], len(self.apps)
         for job, more in zip(jobs, self._pool.map(self._attempt, jobs), strict=True):
@@ -196,7 +196,7 @@ class _Rounds:
         self._context.add(self.apps[start:])
         return later
 
-    def _attempt(self, job: Job) -> list[Job] | None:
+    def _attempt(self, job: BuildJob) -> list[BuildJob] | None:
         """None if it is left out."""
         app = job.app
         app.inputs, app.releases, app.caveats, app.skipped = [], [], [], []
@@ -220,7 +220,7 @@ class _Rounds:
             app.fingerprint = self._fingerprint(app)
             return []
 
-    def _fingerprint(self, app: App) -> str:
+    def _fingerprint(self, app: GitopsApp) -> str:
         parts: list[object] = [app.fingerprint, _identity(app), app.inputs]
         with suppress(PodplaceError):
             own = self._context.checkouts.own.root
@@ -231,28 +231,28 @@ class _Rounds:
         parts += [(each.values, each.flag) for release in app.releases for each in release.values]
         return digest(repr(parts))
 
-    def _is_excluded(self, app: App) -> bool:
+    def _is_excluded(self, app: GitopsApp) -> bool:
         names = (app.name, f"{app.namespace}/{app.name}", f"{app.kind}/{app.name}")
         is_named = any(fnmatchcase(name, each) for name in names for each in self._globs)
         return is_named or is_excluded(app.position.file, self._globs)
 
-    def _leave_out_objects(self, app: App) -> None:
+    def _leave_out_objects(self, app: GitopsApp) -> None:
         files = {each.source.name for each in app.objects if not app_kind_of(each)}
         left_out = {file for file in files if is_excluded(file, self._globs)}
         app.objects = [o for o in app.objects if o.source.name not in left_out or app_kind_of(o)]
         self._context.excluded += left_out
 
-    def _defined_by(self, parents: list[App]) -> list[Job]:
+    def _defined_by(self, parents: list[GitopsApp]) -> list[BuildJob]:
         jobs = []
         for parent in parents:
             for each in parent.objects:
                 if not (kind := app_kind_of(each)):
                     continue
-                app = App(kind, each.namespace, each.name, each.position_of(), each, parent)
+                app = GitopsApp(kind, each.namespace, each.name, each.position_of(), each, parent)
                 app.cluster = cluster_of(app)
                 if (identity := _identity(app)) not in self._seen:
                     self._seen.add(identity)
-                    jobs.append(Job(app, partial(_BUILDERS[kind], self._context, app, each)))
+                    jobs.append(BuildJob(app, partial(_BUILDERS[kind], self._context, app, each)))
         _require_few(len(self._seen), max((len(list(j.app.ancestors())) for j in jobs), default=0))
         if url := recognise_repository(self._context, [job.app for job in jobs]):
             self.notes.append(f"{url} is taken to be this repository, which has its paths")
@@ -265,6 +265,6 @@ def _require_few(apps: int, depth: int = 0) -> None:
         raise PodplaceError(f"the repository has more than {limit}, which is the limit")
 
 
-def _identity(app: App) -> str:
+def _identity(app: GitopsApp) -> str:
     """An app that is defined twice alike, as one that manages itself is, is built once."""
     return digest(str(app), repr(app.definition and app.definition.data.get("spec")))

@@ -41,7 +41,7 @@ class ChartAddress(NamedTuple):
         return " ".join(filter(None, ("chart", self.name, self.version, origin)))
 
 
-class _Found(NamedTuple):
+class _ChartContent(NamedTuple):
     """`stand_ins` name the charts and subcharts whose version is not the one asked for."""
 
     files: dict[str, bytes]
@@ -72,7 +72,7 @@ class ChartStore:
         """Whether `--charts` does."""
         return name.rpartition("/")[2] in self._once("shelves", self._index)
 
-    def _keep(self, found: _Found, home: str | None) -> Chart:
+    def _keep(self, found: _ChartContent, home: str | None) -> Chart:
         files = found.files
         folder = self._tools.cache.chart(
             digest(files), lambda: without_remote_schemas(files, Allowance())
@@ -80,9 +80,9 @@ class ChartStore:
         name, version = (as_text(chart_field(files, key)) for key in ("name", "version"))
         return Chart(name, version, folder, home, found.stand_ins)
 
-    def _read(self, path: GitPath, allowance: Allowance, depth: int) -> _Found:
+    def _read(self, path: GitPath, allowance: Allowance, depth: int) -> _ChartContent:
         if path.is_file():
-            return _Found(_unpacked(path.read(), allowance))
+            return _ChartContent(_unpacked(path.read(), allowance))
         if not path.find("Chart.yaml"):
             cause = "it has no Chart.yaml" if path.type else "it does not exist"
             raise BuildError(f"{path} is not a chart: {cause}")
@@ -98,10 +98,10 @@ class ChartStore:
 
     def _with_dependencies(
         self, files: dict[str, bytes], path: GitPath, allowance: Allowance, depth: int
-    ) -> _Found:
+    ) -> _ChartContent:
         """What `helm dependency build` would add. It cannot use `--charts`, nor be confined."""
         if not (listed := chart_dependencies(files)):
-            return _Found(files)
+            return _ChartContent(files)
         locks = chart_dependencies(files, "Chart.lock", "requirements.lock")
         present, stand_ins = {name for name, _, _ in _charts_in(path / "charts", 1)}, list[str]()
         for each in listed:
@@ -121,21 +121,23 @@ class ChartStore:
                 except BuildError as error:
                     if not is_optional:
                         raise
-                    found = _Found(_failing_chart(name, wanted, str(error)))
+                    found = _ChartContent(_failing_chart(name, wanted, str(error)))
             files[f"charts/dependency-{digest(name, wanted)}.tgz"] = pack_chart(found.files)
             stand_ins += found.stand_ins
-        return _Found(files, tuple(stand_ins))
+        return _ChartContent(files, tuple(stand_ins))
 
-    def _find(self, address: ChartAddress, allowance: Allowance, depth: int) -> _Found:
+    def _find(self, address: ChartAddress, allowance: Allowance, depth: int) -> _ChartContent:
         name, wanted = address.name.rpartition("/")[2], address.version.replace("_", "+")
         if not (shelved := self._once("shelves", self._index).get(name)):
             archive = self._tools.once(address, lambda: self._download(address))
-            return _Found(_unpacked(Source(f"{name}.tgz", archive), allowance))
+            return _ChartContent(_unpacked(Source(f"{name}.tgz", archive), allowance))
         version = max(shelved, key=lambda each: (satisfies(each, wanted), order_of(each)))
         found = self._read(shelved[version], allowance, depth)
         if satisfies(version, wanted):
             return found
-        return _Found(found.files, (f"{name} {version} in place of {wanted}", *found.stand_ins))
+        return _ChartContent(
+            found.files, (f"{name} {version} in place of {wanted}", *found.stand_ins)
+        )
 
     def _index(self) -> Mapping[str, Mapping[str, GitPath]]:
         index: dict[str, dict[str, GitPath]] = {}

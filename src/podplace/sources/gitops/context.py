@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import Final, NamedTuple
 
-from podplace.sources.gitops.apps import App, BuildError, BuiltObject, Chart
+from podplace.sources.gitops.apps import BuildError, BuiltObject, Chart, GitopsApp
 from podplace.sources.gitops.chart_store import ChartAddress, ChartStore
 from podplace.sources.gitops.checkouts import GitPath
 from podplace.sources.gitops.git import Checkouts
@@ -21,11 +21,11 @@ class ExcludedError(Exception):
     """An app is built from a path that is to be left out."""
 
 
-class Job(NamedTuple):
+class BuildJob(NamedTuple):
     """`run` fills in the app, and may return the jobs of apps that no object defines."""
 
-    app: App
-    run: Callable[[], "list[Job] | None"]
+    app: GitopsApp
+    run: Callable[[], "list[BuildJob] | None"]
 
 
 class BuildContext:
@@ -39,11 +39,11 @@ class BuildContext:
         self.tools, self.checkouts, self.charts = tools, checkouts, charts
         self.is_complete = False
         self.excluded: list[str] = []
-        self.folders: dict[App, list[GitPath]] = {}
+        self.folders: dict[GitopsApp, list[GitPath]] = {}
         self._by_kind: dict[str | None, list[BuiltObject]] = {}
         self._by_name: dict[str, dict[tuple[str, str], BuiltObject]] = {}
 
-    def add(self, apps: Iterable[App]) -> None:
+    def add(self, apps: Iterable[GitopsApp]) -> None:
         for app in apps:
             for each in app.objects:
                 self._by_kind.setdefault(each.kind, []).append(each)
@@ -61,7 +61,7 @@ class BuildContext:
             self.wait()
         return found
 
-    def enter(self, app: App, folder: GitPath) -> GitPath:
+    def enter(self, app: GitopsApp, folder: GitPath) -> GitPath:
         """Note that the app is built from this folder."""
         if is_excluded(folder.path, self.tools.options.exclude):
             raise ExcludedError
@@ -73,13 +73,13 @@ class BuildContext:
             )
         return folder
 
-    def chart(self, app: App, where: GitPath | ChartAddress) -> Chart:
+    def chart(self, app: GitopsApp, where: GitPath | ChartAddress) -> Chart:
         if isinstance(where, ChartAddress):
             self._take(app, str(where))
             return self.charts.named(where)
         return self.charts.at(where if where.is_file() else self.enter(app, where))
 
-    def _take(self, app: App, what: str) -> None:
+    def _take(self, app: GitopsApp, what: str) -> None:
         """One generic chart may rightly make an app of apps of apps, so a few repeats pass."""
         app.inputs.append(what)
         if sum(what in each.inputs for each in app.ancestors()) >= _MAX_REPEATS:

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from podplace.sources.gitops.apps import App, AppKind, ChartRelease, Position
+from podplace.sources.gitops.apps import AppKind, ChartRelease, GitopsApp, Position
 from podplace.sources.gitops.checkouts import GitPath
-from podplace.sources.gitops.context import BuildContext, Job
+from podplace.sources.gitops.context import BuildContext, BuildJob
 from podplace.sources.gitops.folders import ignored_by_flux, scan
 from podplace.sources.gitops.helmfile import helmfile_job, helmfiles_at
 from podplace.sources.gitops.kustomize import build_kustomization
@@ -14,7 +14,7 @@ from podplace.sources.gitops.releases import cluster_flags, render_release, valu
 from podplace.sources.manifest_files import KUSTOMIZATION_NAMES, is_excluded
 
 
-def entry_jobs(context: BuildContext, path: GitPath) -> Iterator[Job]:
+def entry_jobs(context: BuildContext, path: GitPath) -> Iterator[BuildJob]:
     if path.name in (*KUSTOMIZATION_NAMES, "Chart.yaml"):
         path = path.parent
     if helmfiles := helmfiles_at(path):
@@ -31,19 +31,19 @@ def _job(
     context: BuildContext,
     path: GitPath,
     file: GitPath,
-    build: Callable[[BuildContext, App, GitPath], list[Job] | None],
-    parent: App | None = None,
-) -> Job:
+    build: Callable[[BuildContext, GitopsApp, GitPath], list[BuildJob] | None],
+    parent: GitopsApp | None = None,
+) -> BuildJob:
     position = Position(document_of("", str(file)))  # It may not parse.
-    app = App(AppKind.ENTRY_POINT, "", str(path), position, parent=parent)
-    return Job(app, partial(build, context, app, path))
+    app = GitopsApp(AppKind.ENTRY_POINT, "", str(path), position, parent=parent)
+    return BuildJob(app, partial(build, context, app, path))
 
 
-def _kustomization(context: BuildContext, app: App, folder: GitPath) -> None:
+def _kustomization(context: BuildContext, app: GitopsApp, folder: GitPath) -> None:
     app.objects = build_kustomization(context, app, context.enter(app, folder))
 
 
-def _chart(context: BuildContext, app: App, folder: GitPath) -> None:
+def _chart(context: BuildContext, app: GitopsApp, folder: GitPath) -> None:
     chart, file = context.chart(app, folder), folder.find("values.yaml")
     values = [values_in("values", file)] if file else []
     flags = [*cluster_flags(context.tools.options), "--include-crds", "--skip-tests"]
@@ -51,7 +51,7 @@ def _chart(context: BuildContext, app: App, folder: GitPath) -> None:
     app.objects = list(render_release(context.tools, app, release))
 
 
-def _manifests(context: BuildContext, app: App, path: GitPath) -> list[Job]:
+def _manifests(context: BuildContext, app: GitopsApp, path: GitPath) -> list[BuildJob]:
     """Each kustomization below is an app of its own, so that one which fails stops no other."""
     if path.is_file():
         app.objects = list(objects_of(path.documents()))

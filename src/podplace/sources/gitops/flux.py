@@ -5,7 +5,7 @@ from typing import Any, Final
 
 from podplace.kube.objects import annotations_of, labels_of
 from podplace.results import FieldPath, InputError, Object, name_some
-from podplace.sources.gitops.apps import App, BuildError, BuiltObject
+from podplace.sources.gitops.apps import BuildError, BuiltObject, GitopsApp
 from podplace.sources.gitops.checkouts import GitPath
 from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.flux_sources import Reference, source_root
@@ -68,7 +68,9 @@ class KustomizationSpec(Spec, frozen=True):
     post_build: _PostBuild = _PostBuild()
 
 
-def build_flux_kustomization(context: BuildContext, app: App, definition: BuiltObject) -> None:
+def build_flux_kustomization(
+    context: BuildContext, app: GitopsApp, definition: BuiltObject
+) -> None:
     spec = read_spec(KustomizationSpec, definition.data.get("spec"))
     root, ignore = source_root(context, app, spec.source_ref, app.namespace)
     variables, unread = _variables(context, app, spec.post_build)
@@ -100,7 +102,7 @@ def _fields(spec: KustomizationSpec, folder: GitPath) -> Object:
 
 
 def _variables(
-    context: BuildContext, app: App, post_build: _PostBuild
+    context: BuildContext, app: GitopsApp, post_build: _PostBuild
 ) -> tuple[dict[str, str | None], list[str]]:
     """And the ConfigMaps and Secrets that only the cluster has."""
     variables: dict[str, str | None] = {}

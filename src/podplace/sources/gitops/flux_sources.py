@@ -7,7 +7,7 @@ from typing import Final
 import msgspec
 
 from podplace.documents import Source, load_objects, to_yaml
-from podplace.sources.gitops.apps import App, BuildError, BuiltObject
+from podplace.sources.gitops.apps import BuildError, BuiltObject, GitopsApp
 from podplace.sources.gitops.checkouts import Artifact, GitPath, glob_matches
 from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.objects import Spec, merged, read_spec
@@ -80,7 +80,7 @@ def require(context: BuildContext, reference: Reference, namespace: str) -> Buil
 
 
 def source_root(
-    context: BuildContext, app: App, reference: Reference, namespace: str, depth: int = 0
+    context: BuildContext, app: GitopsApp, reference: Reference, namespace: str, depth: int = 0
 ) -> tuple[GitPath, str | None]:
     """The root of the source's files, and its `ignore` if it has one."""
     kind, namespace, name = reference.kind, reference.namespace or namespace, reference.name
@@ -114,7 +114,9 @@ def source_root(
     return root, spec.ignore
 
 
-def _generated(context: BuildContext, app: App, namespace: str, name: str, depth: int) -> GitPath:
+def _generated(
+    context: BuildContext, app: GitopsApp, namespace: str, name: str, depth: int
+) -> GitPath:
     for generator in context.all_of("ArtifactGenerator"):
         spec = read_spec(_ArtifactGenerator, generator.data.get("spec"), "ArtifactGenerator")
         for output in spec.artifacts if generator.namespace in (namespace, "") else ():

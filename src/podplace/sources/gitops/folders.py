@@ -4,7 +4,7 @@ import posixpath
 from collections.abc import Callable, Iterator
 from typing import Final
 
-from podplace.sources.gitops.apps import App
+from podplace.sources.gitops.apps import GitopsApp
 from podplace.sources.gitops.checkouts import FileType, GitPath, glob_matches, is_glob
 from podplace.sources.manifest_files import KUSTOMIZATION_NAMES, has_content, holds_manifests
 
@@ -47,7 +47,7 @@ def _covers(pattern: str, file: str) -> bool:
 
 
 def scan(
-    app: App, folder: GitPath, is_ignored: Callable[[str], bool], with_json: bool = False
+    app: GitopsApp, folder: GitPath, is_ignored: Callable[[str], bool], with_json: bool = False
 ) -> Iterator[str]:
     """Paths from `folder`, as Flux finds them. YAML that is no manifest goes in `app.skipped`."""
     entered, chart = "", ""

@@ -12,11 +12,11 @@ from podplace.edits import value_at
 from podplace.kube.objects import annotations_of
 from podplace.kube.terms import as_text
 from podplace.sources.gitops.apps import (
-    App,
     BuildError,
     BuiltObject,
     Chart,
     ChartRelease,
+    GitopsApp,
     Position,
     ValuesSource,
 )
@@ -56,13 +56,13 @@ class _ValuesReference(DataReference, frozen=True):
     literal: bool = False
 
 
-class _Kustomize(Spec, frozen=True):
+class _PostRenderKustomize(Spec, frozen=True):
     patches: list[InlinePatch] = []
     images: list[dict[str, str]] = []
 
 
 class _PostRenderer(Spec, frozen=True):
-    kustomize: _Kustomize = _Kustomize()
+    kustomize: _PostRenderKustomize = _PostRenderKustomize()
 
 
 class _Action(Spec, frozen=True):
@@ -86,7 +86,7 @@ class _HelmRelease(Spec, frozen=True):
     test: _Action = _Action()
 
 
-def build_helm_release(context: BuildContext, app: App, definition: BuiltObject) -> None:
+def build_helm_release(context: BuildContext, app: GitopsApp, definition: BuiltObject) -> None:
     spec = read_spec(_HelmRelease, definition.data.get("spec"))
     layers = [found for each in spec.values_from for found in _referred_to(context, app, each)]
     chart, files = _chart(context, app, spec)
@@ -112,7 +112,7 @@ def _inline(definition: BuiltObject) -> object:
     return value_at(definition.data, ("spec", "values"))
 
 
-def _release_name(app: App, spec: _HelmRelease) -> str:
+def _release_name(app: GitopsApp, spec: _HelmRelease) -> str:
     name = spec.release_name or "-".join(filter(None, (spec.target_namespace, app.name)))
     if len(name) <= _MAX_RELEASE_NAME:
         return name
@@ -120,7 +120,7 @@ def _release_name(app: App, spec: _HelmRelease) -> str:
 
 
 def _chart(
-    context: BuildContext, app: App, release: _HelmRelease
+    context: BuildContext, app: GitopsApp, release: _HelmRelease
 ) -> tuple[Chart, list[ValuesSource]]:
     """And its `valuesFiles`."""
     reference, namespace = release.chart_ref, app.namespace
@@ -159,7 +159,7 @@ def _address(context: BuildContext, spec: _ChartSpec, namespace: str) -> ChartAd
 
 
 def _referred_to(
-    context: BuildContext, app: App, reference: _ValuesReference
+    context: BuildContext, app: GitopsApp, reference: _ValuesReference
 ) -> Iterator[ValuesSource]:
     key, what = reference.values_key, f"{reference.kind} {reference.name}"
     holder = context.find(reference.kind, app.namespace, reference.name)
@@ -199,7 +199,7 @@ def _patched_values(definition: BuiltObject) -> Iterator[Position]:
 
 def _post_rendered(
     context: BuildContext,
-    app: App,
+    app: GitopsApp,
     definition: BuiltObject,
     spec: _HelmRelease,
     objects: list[BuiltObject],

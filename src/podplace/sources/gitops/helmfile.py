@@ -9,18 +9,18 @@ from podplace.edits import value_at
 from podplace.kube.terms import as_text
 from podplace.results import Object, join_words
 from podplace.sources.gitops.apps import (
-    App,
     AppKind,
     BuildError,
     BuiltObject,
     Chart,
     ChartRelease,
+    GitopsApp,
     Position,
     ValuesSource,
 )
 from podplace.sources.gitops.chart_store import ChartAddress
 from podplace.sources.gitops.checkouts import GitPath
-from podplace.sources.gitops.context import BuildContext, Job
+from podplace.sources.gitops.context import BuildContext, BuildJob
 from podplace.sources.gitops.go_templates import with_strings
 from podplace.sources.gitops.helmfile_state import State
 from podplace.sources.gitops.kustomize import build_kustomization
@@ -49,7 +49,7 @@ class _Inheritance(Spec, frozen=True, rename={"without": "except"}):
     without: list[str] = []
 
 
-class _Release(Spec, frozen=True):
+class _HelmfileRelease(Spec, frozen=True):
     name: str = ""
     chart: str = ""
     version: str | int | float = ""
@@ -79,13 +79,15 @@ def helmfiles_at(path: GitPath) -> list[GitPath]:
 def helmfile_job(
     context: BuildContext,
     file: GitPath,
-    parent: App | None = None,
+    parent: GitopsApp | None = None,
     given: Object | None = None,
     selectors: Sequence[str] = (),
-) -> Job:
-    app = App(AppKind.HELMFILE, "", str(file), Position(document_of("", str(file))), parent=parent)
+) -> BuildJob:
+    app = GitopsApp(
+        AppKind.HELMFILE, "", str(file), Position(document_of("", str(file))), parent=parent
+    )
 
-    def run() -> list[Job]:
+    def run() -> list[BuildJob]:
         above = [each.name for each in app.ancestors()]
         if app.name in above or len(above) > _MAX_NESTING:
             raise BuildError(f"{file} is among its own helmfiles, or they are nested too deep")
@@ -100,23 +102,23 @@ def helmfile_job(
             jobs += [helmfile_job(context, f, app, values, nested.selectors) for f in found]
         for position in state.releases if state.knows_environment else ():
             release = _ReleaseBuild(state, app, position)
-            jobs += [Job(release.app, release.run)] if release.is_wanted(selectors) else []
+            jobs += [BuildJob(release.app, release.run)] if release.is_wanted(selectors) else []
         return jobs
 
-    return Job(app, run)
+    return BuildJob(app, run)
 
 
 class _ReleaseBuild:
-    def __init__(self, state: State, parent: App, position: Position) -> None:
+    def __init__(self, state: State, parent: GitopsApp, position: Position) -> None:
         self._state, self._position, self._templates_used = state, position, 0
         self._items: dict[str, list[Position]] = {name: [] for name in (*_LISTS, *_PATCHES)}
         self._fields = state.settings | self._inherited(position, ())
         self.app = parent  # Until it has a name.
-        self._spec = read_spec(_Release, self._fields, "release")
+        self._spec = read_spec(_HelmfileRelease, self._fields, "release")
         for name in ("name", "namespace", "labels", "chart", "version", "installedTemplate"):
             self._fields[name] = self._filled(self._fields.get(name))
-            self._spec = read_spec(_Release, self._fields, "release")
-        self.app = App(AppKind.HELMFILE_RELEASE, self._namespace, self._spec.name, position)
+            self._spec = read_spec(_HelmfileRelease, self._fields, "release")
+        self.app = GitopsApp(AppKind.HELMFILE_RELEASE, self._namespace, self._spec.name, position)
         self.app.parent = parent
 
     @property
@@ -136,7 +138,7 @@ class _ReleaseBuild:
     def _inherited(self, position: Position, without: Sequence[str]) -> Object:
         """The fields of a release or a template. The items of its lists are added to `_items`."""
         fields: Object = {}
-        for each in read_spec(_Release, {"inherit": position.at("inherit").value}).inherit:
+        for each in read_spec(_HelmfileRelease, {"inherit": position.at("inherit").value}).inherit:
             self._templates_used += 1
             if each.template not in self._state.templates or self._templates_used > _MAX_INHERITED:
                 raise BuildError(f"the template {each.template} does not exist, or inherits itself")

@@ -17,7 +17,7 @@ import msgspec
 from podplace.documents import Document, Source, parse
 from podplace.edits import value_at
 from podplace.results import Object
-from podplace.sources.gitops.apps import App, BuildError, Position
+from podplace.sources.gitops.apps import BuildError, GitopsApp, Position
 from podplace.sources.gitops.cache import Pieces, digest
 from podplace.sources.gitops.checkouts import GitPath, files_matching
 from podplace.sources.gitops.context import BuildContext
@@ -36,7 +36,7 @@ _READS_ENVIRONMENT: Final = re.compile(r"""(?<![\w.])env\s+["`]""")
 _PART: Final = re.compile(r"^---[ \t]*\r?\n", re.MULTILINE)
 
 
-class _Repository(Spec, frozen=True):
+class _ChartRepository(Spec, frozen=True):
     name: str
     url: str = ""
     oci: bool = False
@@ -54,11 +54,11 @@ class Nested(Spec, frozen=True):
     selectors: list[str] = []
 
 
-class _Part(Spec, frozen=True):
+class _StatePart(Spec, frozen=True):
     bases: list[str] = []
     values: list[str | dict[str, Any]] = []
     environments: dict[str, _Environment] = {}
-    repositories: list[_Repository] = []
+    repositories: list[_ChartRepository] = []
     helmfiles: list[str | Nested] = []
     templates: dict[str, dict[str, Any]] = {}
     releases: list[dict[str, Any]] = []
@@ -69,7 +69,7 @@ class _Part(Spec, frozen=True):
 class State:
     """What one helmfile says. `given` are the values that the helmfile above it passes."""
 
-    def __init__(self, context: BuildContext, app: App, file: GitPath, given: Object) -> None:
+    def __init__(self, context: BuildContext, app: GitopsApp, file: GitPath, given: Object) -> None:
         self.context, self.folder, self._app, self._given = context, file.parent, app, given
         self.environment = os.environ.get("HELMFILE_ENVIRONMENT") or "default"
         self.knows_environment = self.environment == "default"
@@ -88,7 +88,7 @@ class State:
         values: Object = merged(merged(self._defaults, self._own), self._given)
         return values
 
-    def fill(self, app: App, name: str, text: str, release: Object | None = None) -> str:
+    def fill(self, app: GitopsApp, name: str, text: str, release: Object | None = None) -> str:
         if "{{" not in text:
             return text
         if unsafe := _UNSAFE.search(text):
@@ -104,7 +104,7 @@ class State:
         return _fill(self.context.tools, name, text, data)
 
     def documents(
-        self, app: App, file: GitPath, release: Object | None = None
+        self, app: GitopsApp, file: GitPath, release: Object | None = None
     ) -> Iterator[Document]:
         """Of a template, each part is filled in once the one before has been taken."""
         source, line = file.read(), 1
@@ -136,7 +136,7 @@ class State:
         if depth > _MAX_BASE_DEPTH or self._count > MAX_STATE_FILES:
             raise BuildError(f"{file} is among its own bases, or there are too many of them")
         for document in self.documents(self._app, file):
-            part, where = read_spec(_Part, document.data, file.name), Position(document)
+            part, where = read_spec(_StatePart, document.data, file.name), Position(document)
             for base in (found for each in part.bases for found in self.find(each)):
                 self._load(base, depth + 1)
             for values in self.read_values(part.values):
@@ -149,7 +149,7 @@ class State:
             self._app.caveats += ["built without running its hooks"] * bool(part.hooks)
             self._add(part, where)
 
-    def _add(self, part: _Part, where: Position) -> None:
+    def _add(self, part: _StatePart, where: Position) -> None:
         self.namespace = part.namespace or self.namespace
         for key in ("kubeVersion", "apiVersions", "commonLabels", "helmDefaults"):
             if (value := where.at(key).value) is not None:

@@ -7,13 +7,13 @@ from typing import Any
 
 from podplace.edits import value_at
 from podplace.kube.terms import as_text
-from podplace.sources.gitops.apps import App, AppKind
+from podplace.sources.gitops.apps import AppKind, GitopsApp
 from podplace.sources.gitops.argocd import IN_CLUSTER, sources_of
 from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.flux_sources import BOOTSTRAP_SOURCE
 
 
-def recognise_repository(context: BuildContext, apps: list[App]) -> str | None:
+def recognise_repository(context: BuildContext, apps: list[GitopsApp]) -> str | None:
     """Returns an address if it had to be guessed, from the paths that the apps name in it."""
     addresses = {}
     for source in context.all_of("GitRepository"):
@@ -35,7 +35,7 @@ def recognise_repository(context: BuildContext, apps: list[App]) -> str | None:
     return context.checkouts.recognise((url, _fixed_part(path)) for url, path in uses)
 
 
-def cluster_of(app: App) -> str:
+def cluster_of(app: GitopsApp) -> str:
     """Empty for the one that its controller runs in."""
     spec = app.definition.data.get("spec") if app.definition else None
     if app.kind is AppKind.APPLICATION:
@@ -45,7 +45,7 @@ def cluster_of(app: App) -> str:
     return named or (app.parent.cluster if app.parent else "")
 
 
-def folder_named_by(app: App) -> str:
+def folder_named_by(app: GitopsApp) -> str:
     data = app.definition.data if app.definition else {}
     path = _text(data, "spec", "path") or _text(data, "spec", "source", "path")
     return posixpath.normpath(f"/{path}").lstrip("/")

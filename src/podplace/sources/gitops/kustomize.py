@@ -7,7 +7,13 @@ from pathlib import Path
 from typing import Final
 
 from podplace.results import Object
-from podplace.sources.gitops.apps import App, BuildError, BuiltObject, ChartRelease, Origin
+from podplace.sources.gitops.apps import (
+    BuildError,
+    BuiltObject,
+    ChartRelease,
+    GitopsApp,
+    Provenance,
+)
 from podplace.sources.gitops.cache import CachedObject, digest, write_files
 from podplace.sources.gitops.checkouts import GitPath
 from podplace.sources.gitops.context import BuildContext
@@ -31,7 +37,7 @@ _MAX_PLUGIN_DEPTH: Final = 3
 
 def build_kustomization(
     context: BuildContext,
-    app: App,
+    app: GitopsApp,
     folder: GitPath,
     amendment: Amendment | None = None,
     resources: Sequence[str | BuiltObject] | None = None,
@@ -81,22 +87,22 @@ def _without_origin(text: str) -> tuple[str, str]:
     return text[: metadata.start()] + rest + text[metadata.end() :], name
 
 
-def _origin(stage: Stage, staged: str, built: CachedObject) -> Origin:
+def _origin(stage: Stage, staged: str, built: CachedObject) -> Provenance:
     if staged in stage.origins:
         return stage.origins[staged]
     at = stage.folders.get(staged.removesuffix(_BY_CHART)) or next(iter(stage.folders.values()))
     name = match[1].strip("'\"") if (match := _NAME.search(built.text)) else ""
     if staged.endswith(_BY_CHART):
         release = max(at.releases, key=lambda each: _likeness(each, name, built.text))
-        return Origin(release.position, at.overlays, release)
+        return Provenance(release.position, at.overlays, release)
     # An overlay may have added a prefix to the generator's name, and kustomize a hash.
     fitting = [each for each in stage.generators if each[0] == built.kind and each[1] in name]
     if fitting:
         longest = max((each[1] for each in fitting), key=len)
         own = [each for each in fitting if each[1] == longest]
         data = {key: position for each in own for key, position in each[3].items()}
-        return Origin(own[-1][2], at.overlays, is_generated=True, data=data)
-    return Origin(at.overlays[0].position, at.overlays, is_generated=True)
+        return Provenance(own[-1][2], at.overlays, is_generated=True, data=data)
+    return Provenance(at.overlays[0].position, at.overlays, is_generated=True)
 
 
 def _likeness(release: ChartRelease, name: str, text: str) -> tuple[bool, int, bool]:

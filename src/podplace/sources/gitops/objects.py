@@ -14,7 +14,7 @@ from podplace.edits import diff, value_at, with_value
 from podplace.kube.objects import objects_in
 from podplace.kube.terms import as_text
 from podplace.results import FieldPath, Object
-from podplace.sources.gitops.apps import BuildError, BuiltObject, Origin, Position
+from podplace.sources.gitops.apps import BuildError, BuiltObject, Position, Provenance
 from podplace.sources.gitops.cache import Cache, CachedObject, digest
 
 _CLUSTER_SCOPED: Final = re.compile(
@@ -86,7 +86,7 @@ def objects_of(documents: list[Document], namespace: str = "") -> Iterator[Built
         if not document.kind and any(value_at(document.data, (k,)) for k in ("apiVersion", "spec")):
             raise BuildError(f"{document.locate()}: the object has no `kind`")
         for path, text in texts_in(document, namespace):
-            yield BuiltObject(text, Origin(Position(document, path)))
+            yield BuiltObject(text, Provenance(Position(document, path)))
 
 
 def data_of(holder: BuiltObject) -> dict[str, str | None]:

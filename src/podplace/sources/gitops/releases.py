@@ -10,12 +10,12 @@ import msgspec
 from podplace.documents import Document, load_objects
 from podplace.results import describe_value
 from podplace.sources.gitops.apps import (
-    App,
     BuildError,
     BuiltObject,
     ChartRelease,
-    Origin,
+    GitopsApp,
     Position,
+    Provenance,
     ValuesSource,
 )
 from podplace.sources.gitops.cache import CachedObject, digest
@@ -58,7 +58,7 @@ def values_in(field: str, file: GitPath) -> ValuesSource:
     return values_from(field, file.position(), *load_objects(file.read()))
 
 
-def add_release(app: App, release: ChartRelease) -> None:
+def add_release(app: GitopsApp, release: ChartRelease) -> None:
     """With what the build has to do without."""
     app.releases.append(release)
     app.files.update(each.position.file for each in release.values if each.position)
@@ -68,7 +68,7 @@ def add_release(app: App, release: ChartRelease) -> None:
             app.caveats.append(f"built without the encrypted values in {where}")
 
 
-def render_release(tools: Tools, app: App, release: ChartRelease) -> Iterator[BuiltObject]:
+def render_release(tools: Tools, app: GitopsApp, release: ChartRelease) -> Iterator[BuiltObject]:
     """The objects have no namespace but the chart's own, as a post-renderer would get them."""
     add_release(app, release)
     values = [each.values for each in release.values if each.values]
@@ -85,7 +85,9 @@ def render_release(tools: Tools, app: App, release: ChartRelease) -> Iterator[Bu
 
     key = digest(tools.version("helm"), release.chart.folder.name, release.name, flags, values)
     for each in tools.cache.objects(key, render):
-        yield BuiltObject.of(each, Origin(release.position, release=release, template=each.origin))
+        yield BuiltObject.of(
+            each, Provenance(release.position, release=release, template=each.origin)
+        )
 
 
 def _objects_in(documents: list[Document]) -> Iterator[CachedObject]:

@@ -20,14 +20,14 @@ from podplace.edits import value_at
 from podplace.kube.terms import as_text
 from podplace.results import InputError, Object
 from podplace.sources.gitops.apps import (
-    App,
     BuildError,
     BuiltObject,
     ChartRelease,
-    Origin,
+    GitopsApp,
     Overlay,
     Patch,
     Position,
+    Provenance,
 )
 from podplace.sources.gitops.checkouts import GitPath
 from podplace.sources.gitops.context import BuildContext
@@ -77,14 +77,14 @@ class Stage:
     """`files` is the layout. The other tables say what each numbered name stands for."""
 
     def __init__(
-        self, context: BuildContext, app: App, build: Callable[[GitPath], list[Object]]
+        self, context: BuildContext, app: GitopsApp, build: Callable[[GitPath], list[Object]]
     ) -> None:
         self._context, self._app, self._build = context, app, build
         self._numbers = itertools.count()
         self.files: dict[str, bytes] = {}
         self.charts: dict[str, ChartRelease] = {}
         self.shown_as: dict[str, str] = {}
-        self.origins: dict[str, Origin] = {}
+        self.origins: dict[str, Provenance] = {}
         self.folders: dict[str, StagedFolder] = {}
         self.generators: list[tuple[str, str, Position, dict[str, Position]]] = []
 
@@ -214,7 +214,7 @@ class Stage:
                 continue
             for path, text in list(texts_in(document)) or [((), document.text)]:
                 names.append(self._write(at, document.source.name, text.encode()))
-                self.origins[names[-1]] = Origin(Position(document, path), at.overlays)
+                self.origins[names[-1]] = Provenance(Position(document, path), at.overlays)
         return names
 
     def _patch(self, at: StagedFolder, entry: Any, where: Position) -> list[Any]:

@@ -11,7 +11,7 @@ from podplace.kube.pod_terms import spread_key
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.tolerations import read_tolerations
 from podplace.results import Edit, Object
-from podplace.sources.gitops import App, Build, BuiltObject, ChartRelease
+from podplace.sources.gitops import Build, BuiltObject, ChartRelease, GitopsApp
 from podplace.writeback.gitops.grafts import mapping_in
 from podplace.writeback.values.choice import SPREAD
 from podplace.writeback.values.keys import field_named
@@ -40,7 +40,7 @@ class Comparison:
             if not is_whole or bool(one.unbuilt) != bool(other.unbuilt):
                 self.reshaped.append(one)
 
-    def changed(self, app: App) -> Iterator[tuple[BuiltObject, BuiltObject]]:
+    def changed(self, app: GitopsApp) -> Iterator[tuple[BuiltObject, BuiltObject]]:
         for old in app.objects:
             if (new := self.objects.get(old)) and new.source.content != old.source.content:
                 yield old, new
@@ -61,7 +61,7 @@ def _paired(old: Sequence[T], new: Sequence[T], *keys: Callable[[T], Hashable]) 
     return pairs
 
 
-def _lineage(app: App) -> Hashable:
+def _lineage(app: GitopsApp) -> Hashable:
     return tuple((str(each), each.cluster) for each in (app, *app.ancestors()))
 
 

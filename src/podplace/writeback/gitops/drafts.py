@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, TypeAlias
 from podplace.documents import Document, Source
 from podplace.results import InputError, Object
 from podplace.sources.gitops import (
-    App,
     AppKind,
     Build,
     BuiltObject,
     ChartRelease,
+    GitopsApp,
     Position,
     patches_on,
 )
@@ -26,9 +26,9 @@ from podplace.writeback.gitops.grafts import (
 )
 from podplace.writeback.gitops.patches import NewPatch, list_items, new_patch
 from podplace.writeback.gitops.routes import (
-    Method,
     Place,
     Route,
+    RouteKind,
     object_routes,
     place_of,
     target_of,
@@ -36,19 +36,19 @@ from podplace.writeback.gitops.routes import (
 )
 from podplace.writeback.gitops.sharing import Sharing, defaults_file
 
-Subject: TypeAlias = BuiltObject | ChartRelease
-Changes: TypeAlias = Mapping[Subject, Object]
+EditSubject: TypeAlias = BuiltObject | ChartRelease
+Changes: TypeAlias = Mapping[EditSubject, Object]
 """For an object, the data that it is to have. For a release, the values to lay over its own."""
-Failures: TypeAlias = dict[Subject, dict[tuple[Place, Method], str]]
+Failures: TypeAlias = dict[EditSubject, dict[tuple[Place, RouteKind], str]]
 """Why each route that was tried did not do."""
 
 
 class Attempt(NamedTuple):
     """`others` are the apps in which the same place decides something else too."""
 
-    app: App
+    app: GitopsApp
     route: Route
-    others: frozenset[App]
+    others: frozenset[GitopsApp]
 
 
 class Routes:
@@ -61,7 +61,7 @@ class Routes:
         file = defaults_file(release)
         return path.position() if file and (path := self._root / file).is_file() else None
 
-    def of(self, subject: Subject, app: App, change: Object) -> list[Attempt]:
+    def of(self, subject: EditSubject, app: GitopsApp, change: Object) -> list[Attempt]:
         """A place that serves others too comes last, since it will do only if they all agree."""
         if isinstance(subject, ChartRelease):
             routes = values_routes(subject, app, change, self.defaults(subject))
@@ -74,9 +74,9 @@ class Routes:
         attempts = [Attempt(app, each, self._others(subject, app, each)) for each in usable]
         return sorted(attempts, key=lambda each: bool(each.others))
 
-    def _others(self, subject: Subject, app: App, route: Route) -> frozenset[App]:
+    def _others(self, subject: EditSubject, app: GitopsApp, route: Route) -> frozenset[GitopsApp]:
         document, path = route.position.document, route.position.path
-        if route.method is not Method.EDIT:
+        if route.kind is not RouteKind.EDIT:
             users = self._users.get(_key(document, path[:-1]), {})
             return frozenset(users.values()) - {app}
         if isinstance(document, BuiltObject) and isinstance(subject, ChartRelease):
@@ -88,18 +88,18 @@ class Routes:
         users = self._users.get(_key(document, path), {})
         return frozenset(user for each, user in users.items() if each is not subject)
 
-    def _siblings(self, app: App) -> frozenset[App]:
+    def _siblings(self, app: GitopsApp) -> frozenset[GitopsApp]:
         return frozenset(e for e in self.build.apps if e.parent is app.parent and e is not app)
 
     @cached_property
-    def _users(self) -> dict[object, dict[Subject, App]]:
-        users: dict[object, dict[Subject, App]] = {}
+    def _users(self) -> dict[object, dict[EditSubject, GitopsApp]]:
+        users: dict[object, dict[EditSubject, GitopsApp]] = {}
         for app in self.build.apps:
             for subject, position in self._uses(app):
                 users.setdefault(_key(position.document, position.path), {})[subject] = app
         return users
 
-    def _uses(self, app: App) -> Iterator[tuple[Subject, Position]]:
+    def _uses(self, app: GitopsApp) -> Iterator[tuple[EditSubject, Position]]:
         for release in app.releases:
             layers = (self.defaults(release), *(each.position for each in release.values))
             yield from ((release, each) for each in layers if each)
@@ -117,7 +117,7 @@ def _outermost_first(item: tuple[Place, Position]) -> int:
     return len(item[1].path)
 
 
-class Draft:
+class EditDraft:
     """`wanted` has the changes, and those of the definitions that their routes lead through.
 
     `obstacles` say why a subject has no attempt.
@@ -126,13 +126,13 @@ class Draft:
     def __init__(self, routes: Routes, changes: Changes, failures: Failures) -> None:
         self._routes, self._failures = routes, failures
         self.wanted = dict(changes)
-        self.attempts: dict[Subject, Attempt] = {}
-        self.obstacles: dict[Subject, list[str]] = {}
+        self.attempts: dict[EditSubject, Attempt] = {}
+        self.obstacles: dict[EditSubject, list[str]] = {}
         self._values: dict[Place, Any] = {}
         self._patches: dict[Place, list[NewPatch]] = {}
         self._positions: dict[Document, dict[Place, Position]] = {}
         for app in reversed(routes.build.apps):
-            subjects: list[Subject] = [*app.releases, *app.objects]
+            subjects: list[EditSubject] = [*app.releases, *app.objects]
             for subject in subjects:
                 if subject in changes:
                     self._choose(subject, app)
@@ -140,11 +140,11 @@ class Draft:
                 self.wanted[definition] = self._data_of(definition)
                 self._choose(definition, app.parent)
 
-    def _choose(self, subject: Subject, app: App) -> None:
+    def _choose(self, subject: EditSubject, app: GitopsApp) -> None:
         obstacles, failed = [], self._failures.get(subject, {})
         for attempt in self._routes.of(subject, app, self.wanted[subject]):
             route = attempt.route
-            obstacle = failed.get((route.place, route.method))
+            obstacle = failed.get((route.place, route.kind))
             if obstacle is None and not isinstance(route.position.document, BuiltObject):
                 obstacle = self._routes.sharing.obstacle(route.position)
             if obstacle is not None:
@@ -156,10 +156,10 @@ class Draft:
                 return
         self.obstacles[subject] = list(dict.fromkeys(filter(None, obstacles)))
 
-    def _take(self, route: Route, subject: Subject, app: App) -> None:
+    def _take(self, route: Route, subject: EditSubject, app: GitopsApp) -> None:
         """Of two edits to one place the first is made. A rebuild shows whether it serves both."""
         position, place = route.position, route.place
-        if route.method is Method.EDIT:
+        if route.kind is RouteKind.EDIT:
             self._values.setdefault(place, grafted(position.value, route.before, route.after))
         elif isinstance(subject, BuiltObject) and isinstance(position.value or [], list):
             patch = new_patch(route, target_of(subject, app))
@@ -188,10 +188,10 @@ class Draft:
                 values[number_of(document)] = self._data_of(document)
         return iter(files.values())
 
-    def edited(self) -> tuple[dict[str, bytes], dict[Subject, str]]:
+    def edited(self) -> tuple[dict[str, bytes], dict[EditSubject, str]]:
         """The new content of the files, and the subjects whose file cannot be edited so."""
         contents: dict[str, bytes] = {}
-        refused: dict[Subject, str] = {}
+        refused: dict[EditSubject, str] = {}
         for source, values in self.files():
             try:
                 contents[source.name] = with_documents(source, values).content
@@ -199,7 +199,7 @@ class Draft:
                 refused |= dict.fromkeys(self.writing_to([source.name]), str(error))
         return contents, refused
 
-    def writing_to(self, files: Iterable[str]) -> list[Subject]:
+    def writing_to(self, files: Iterable[str]) -> list[EditSubject]:
         names = set(files)
         return [
             subject
@@ -207,7 +207,7 @@ class Draft:
             if attempt.route.position.file in names and not self.via(subject)
         ]
 
-    def via(self, subject: Subject) -> BuiltObject | None:
+    def via(self, subject: EditSubject) -> BuiltObject | None:
         """The definition that its route leads into."""
         document = self.attempts[subject].route.position.document
         return document if isinstance(document, BuiltObject) else None

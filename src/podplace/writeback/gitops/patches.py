@@ -7,7 +7,7 @@ from podplace.documents import to_yaml
 from podplace.edits import diff, json_patch, value_at
 from podplace.results import Edit, Object
 from podplace.writeback.gitops.grafts import BY_HAND, MisfitError, grafted
-from podplace.writeback.gitops.routes import Method, Route
+from podplace.writeback.gitops.routes import Route, RouteKind
 
 
 class NewPatch(NamedTuple):
@@ -21,7 +21,7 @@ def new_patch(route: Route, target: Object) -> NewPatch:
     """A merge patch is the easier to read, but it would copy a list that is there and so hide
     later changes to it. It is then a misfit, and a JSON Patch adds the items."""
     before, after = route.before, route.after
-    if route.method is Method.MERGE_PATCH:
+    if route.kind is RouteKind.MERGE_PATCH:
         header = {key: before[key] for key in ("apiVersion", "kind")}
         return NewPatch(target, header | grafted({}, before, after))
     edits = (each for edit in diff(before, after) for each in _appending(edit, before))

@@ -26,7 +26,7 @@ from podplace.writeback.gitops.goals import Goals, built_of
 from podplace.writeback.gitops.history import History
 from podplace.writeback.gitops.releases import NAME, Releases, Solved
 from podplace.writeback.gitops.routes import why_no_patch
-from podplace.writeback.gitops.search import Allowances, Files, Found, Search
+from podplace.writeback.gitops.search import Files, Leeway, Search, SearchResult
 from podplace.writeback.gitops.sharing import Sharing
 from podplace.writeback.manifests import Placed, PlacedInventory
 
@@ -124,9 +124,9 @@ class RepositoryPlacer:
                 on_progress(len(solved), len(covered))
         return solved
 
-    def _write_values(self, solved: dict[ChartRelease, Solved]) -> Found:
+    def _write_values(self, solved: dict[ChartRelease, Solved]) -> SearchResult:
         app_of = self._goals.app_of
-        allowances = Allowances(
+        leeway = Leeway(
             self._goals.edits,
             frozenset(release for release, each in solved.items() if each.at_run_time),
             frozenset(
@@ -136,7 +136,7 @@ class RepositoryPlacer:
             ),
         )
         changes: Changes = {release: each.values for release, each in solved.items() if each.values}
-        found = self._search.run(self._start, self._history.undone, changes, allowances)
+        found = self._search.run(self._start, self._history.undone, changes, leeway)
         for release, each in solved.items():
             where = f"{release.position.location}: release {release.name}"
             self._warnings += (f"{where}: not placed: {text}" for text in each.misses_at_run_time)
@@ -153,7 +153,7 @@ class RepositoryPlacer:
         self._notes += (f"the new values also change the checksum {e}" for e in found.checksums)
         return found
 
-    def _write_objects(self, earlier: Found) -> Found:
+    def _write_objects(self, earlier: SearchResult) -> SearchResult:
         remaining = []
         for built, new, data in self._goals.remaining(earlier.routes.build):
             if reason := self._why_no_patch(built):
@@ -161,7 +161,7 @@ class RepositoryPlacer:
             else:
                 remaining.append((built, new, data))
         changes: Changes = {new: data for _, new, data in remaining}
-        found = self._search.run(earlier.routes, earlier.files, changes, Allowances({}))
+        found = self._search.run(earlier.routes, earlier.files, changes, Leeway({}))
         self._reasons |= {old: list(found.obstacles.get(new, ())) for old, new, _ in remaining}
         return found
 
@@ -174,7 +174,7 @@ class RepositoryPlacer:
         return "its name is random, so no patch can select it" if is_random else None
 
     def _why_unreached(
-        self, placed: Placed, solved: dict[ChartRelease, Solved], by_values: Found
+        self, placed: Placed, solved: dict[ChartRelease, Solved], by_values: SearchResult
     ) -> Iterator[str]:
         built = built_of(placed)
         if (release := built.origin.release) and (own := solved.get(release)):

@@ -15,10 +15,10 @@ from podplace.edits import value_at
 from podplace.kube.terms import as_text
 from podplace.results import FieldPath, Object
 from podplace.sources.gitops import (
-    App,
     AppKind,
     BuiltObject,
     ChartRelease,
+    GitopsApp,
     Position,
     ValuesSource,
     patches_on,
@@ -30,7 +30,7 @@ from podplace.sources.manifest_files import KUSTOMIZATION_NAMES
 _INLINE: Final = ("values", "valuesObject")
 
 
-class Method(Enum):
+class RouteKind(Enum):
     EDIT = auto()
     MERGE_PATCH = auto()
     JSON_PATCH = auto()
@@ -45,7 +45,7 @@ class Route(NamedTuple):
     position: Position
     before: Any
     after: Any
-    method: Method = Method.EDIT
+    kind: RouteKind = RouteKind.EDIT
 
     @property
     def place(self) -> "Place":
@@ -59,7 +59,7 @@ def place_of(position: Position) -> Place:
     return position.document, position.path, position.inside
 
 
-def object_routes(built: BuiltObject, app: App, after: Object) -> Iterator[Route]:
+def object_routes(built: BuiltObject, app: GitopsApp, after: Object) -> Iterator[Route]:
     """`app` is the one that builds it."""
     before = built.data
     if app.kind is AppKind.APPLICATION_SET and app.definition:
@@ -71,11 +71,11 @@ def object_routes(built: BuiltObject, app: App, after: Object) -> Iterator[Route
         if isinstance(patch.body, dict) and (position := _through_definition(patch.position, app)):
             yield Route(position, before, after)
     for position in _patch_lists(built, app):
-        yield Route(position, before, after, Method.MERGE_PATCH)
-        yield Route(position, before, after, Method.JSON_PATCH)
+        yield Route(position, before, after, RouteKind.MERGE_PATCH)
+        yield Route(position, before, after, RouteKind.JSON_PATCH)
 
 
-def _through_definition(position: Position, app: App) -> Position | None:
+def _through_definition(position: Position, app: GitopsApp) -> Position | None:
     """A patch that stands in the app's definition is a field of that object."""
     if not app.definition or position.document is not app.position.document:
         return position
@@ -83,7 +83,7 @@ def _through_definition(position: Position, app: App) -> Position | None:
     return own if position.inside is not None and own.value else None
 
 
-def _patch_lists(built: BuiltObject, app: App) -> Iterator[Position]:
+def _patch_lists(built: BuiltObject, app: GitopsApp) -> Iterator[Position]:
     for overlay in built.origin.overlays:
         if _is_kustomization(overlay.position):
             yield overlay.position.at("patches")
@@ -99,7 +99,7 @@ def _patch_lists(built: BuiltObject, app: App) -> Iterator[Position]:
                 yield Position(definition, (*path, "kustomize", "patches"))
 
 
-def why_no_patch(built: BuiltObject, app: App) -> str | None:
+def why_no_patch(built: BuiltObject, app: GitopsApp) -> str | None:
     """For an object that comes from a chart."""
     if app.kind is AppKind.HELM_RELEASE and app.definition:
         strategy = value_at(app.definition.data, ("spec", "postRenderStrategy"))
@@ -115,7 +115,7 @@ def why_no_patch(built: BuiltObject, app: App) -> str | None:
 
 
 def values_routes(
-    release: ChartRelease, app: App, values: Object, defaults: Position | None
+    release: ChartRelease, app: GitopsApp, values: Object, defaults: Position | None
 ) -> Iterator[Route]:
     """The strongest layer that is in use, then the others, and then the chart's own `defaults`.
 
@@ -143,12 +143,12 @@ def values_routes(
         yield Route(defaults, defaults.value or {}, merged(defaults.value or {}, values))
 
 
-def _is_inline(layer: ValuesSource, release: ChartRelease, app: App) -> bool:
+def _is_inline(layer: ValuesSource, release: ChartRelease, app: GitopsApp) -> bool:
     is_defined = app.kind in (AppKind.HELM_RELEASE, AppKind.APPLICATION)
     return is_defined and layer.field in _INLINE and not _is_kustomization(release.position)
 
 
-def _positions_of(layer: ValuesSource, release: ChartRelease, app: App) -> Iterator[Position]:
+def _positions_of(layer: ValuesSource, release: ChartRelease, app: GitopsApp) -> Iterator[Position]:
     if not (app.definition and _is_inline(layer, release, app)):
         yield from filter(None, [layer.position])
     elif app.kind is AppKind.HELM_RELEASE:
@@ -168,7 +168,7 @@ def _is_kustomization(position: Position) -> bool:
     return posixpath.basename(position.file) in KUSTOMIZATION_NAMES
 
 
-def target_of(built: BuiltObject, app: App) -> Object:
+def target_of(built: BuiltObject, app: GitopsApp) -> Object:
     """What a patch selects the object by. Kustomize matches the name that it had at first."""
     name = first_name(built)
     pattern = re.sub(r"[^\w:-]", lambda found: re.escape(found[0]), name)

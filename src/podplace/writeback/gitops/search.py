@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Final, NamedTuple
 
 from podplace.results import Edit, Object, format_path
-from podplace.sources.gitops import App, BuiltObject, ChartRelease
+from podplace.sources.gitops import BuiltObject, ChartRelease, GitopsApp
 from podplace.sources.gitops.apps import app_kind_of
 from podplace.sources.gitops.objects import merged
 from podplace.writeback.gitops.comparison import Comparison, differences, is_placement
-from podplace.writeback.gitops.drafts import Changes, Draft, Failures, Routes, Subject
+from podplace.writeback.gitops.drafts import Changes, EditDraft, EditSubject, Failures, Routes
 from podplace.writeback.gitops.releases import Releases, merged_values
 from podplace.writeback.gitops.sharing import positions_of, values_files
 
@@ -20,7 +20,7 @@ Files = dict[str, bytes]
 _CHECKSUM: Final = re.compile(r"[0-9a-f]{16,}")
 
 
-class Allowances(NamedTuple):
+class Leeway(NamedTuple):
     """What values may change. `placing` are the edits that place each object.
 
     In the `unbounded` releases they may change anything. In those that have `no_other_way` to be
@@ -32,12 +32,12 @@ class Allowances(NamedTuple):
     no_other_way: frozenset[ChartRelease] = frozenset()
 
 
-class Found(NamedTuple):
+class SearchResult(NamedTuple):
     """`routes` are those of the rebuild. `obstacles` say why some subjects could not be changed."""
 
     files: Files
     routes: Routes
-    obstacles: Mapping[Subject, Sequence[str]]
+    obstacles: Mapping[EditSubject, Sequence[str]]
     checksums: Sequence[str]
 
 
@@ -47,27 +47,27 @@ class Search:
     def __init__(self, rebuild: Callable[[Files], Routes], releases: Releases) -> None:
         self._rebuild, self._releases = rebuild, releases
 
-    def run(self, routes: Routes, files: Files, changes: Changes, allowances: Allowances) -> Found:
+    def run(self, routes: Routes, files: Files, changes: Changes, leeway: Leeway) -> SearchResult:
         """Each round rules out at least one route, so there is an end."""
         failures: Failures = {}
         while True:
-            draft = Draft(routes, changes, failures)
+            draft = EditDraft(routes, changes, failures)
             wrong, rebuilt, edited = _dead_ends(draft), routes, Files()
             checksums: list[str] = []
             if not wrong:
                 edited, wrong = draft.edited()
             if edited and not wrong:
                 rebuilt = self._rebuild(files | edited)
-                review = _Review(draft, routes, rebuilt, self._releases, allowances)
+                review = _RebuildReview(draft, routes, rebuilt, self._releases, leeway)
                 wrong, checksums = review.wrong(), review.checksums
             if not wrong:
-                return Found(files | edited, rebuilt, draft.obstacles, checksums)
+                return SearchResult(files | edited, rebuilt, draft.obstacles, checksums)
             for subject, reason in wrong.items():
                 route = draft.attempts[subject].route
-                failures.setdefault(subject, {})[route.place, route.method] = reason
+                failures.setdefault(subject, {})[route.place, route.kind] = reason
 
 
-def _dead_ends(draft: Draft) -> dict[Subject, str]:
+def _dead_ends(draft: EditDraft) -> dict[EditSubject, str]:
     """The subjects whose route leads into a definition that has none."""
     return {
         subject: "; ".join(draft.obstacles[via]) or f"its {via.kind} is made by a chart"
@@ -76,18 +76,18 @@ def _dead_ends(draft: Draft) -> dict[Subject, str]:
     }
 
 
-class _Review:
+class _RebuildReview:
     """Finds the attempts that are to blame for whatever is wrong with a rebuild."""
 
     def __init__(
-        self, draft: Draft, old: Routes, new: Routes, releases: Releases, allowances: Allowances
+        self, draft: EditDraft, old: Routes, new: Routes, releases: Releases, leeway: Leeway
     ) -> None:
         self._draft, self._old, self._new = draft, old, new
-        self._releases, self._allowances = releases, allowances
+        self._releases, self._leeway = releases, leeway
         self._pairs = Comparison(old.build, new.build)
         self.checksums: list[str] = []
 
-    def wrong(self) -> dict[Subject, str]:
+    def wrong(self) -> dict[EditSubject, str]:
         """The likeliest culprits alone, since the others may do well without them."""
         attempts = self._draft.attempts
         failed = {each: reason for each in attempts if (reason := self._failure(each))}
@@ -106,10 +106,10 @@ class _Review:
         suspects = [each for each, attempt in attempts.items() if attempt.app is app]
         return dict.fromkeys(suspects or attempts, f"an edit would also change {text}")
 
-    def _file(self, subject: Subject) -> str:
+    def _file(self, subject: EditSubject) -> str:
         return self._draft.attempts[subject].route.position.file
 
-    def _failure(self, subject: Subject) -> str | None:
+    def _failure(self, subject: EditSubject) -> str | None:
         app, wanted = self._draft.attempts[subject].app, self._draft.wanted[subject]
         if (rebuilt := self._pairs.apps.get(app)) and rebuilt.unbuilt:
             return f"with an edit to {self._file(subject)}, {rebuilt.unbuilt}"
@@ -120,21 +120,23 @@ class _Review:
             return None
         return f"a rebuild did not confirm an edit to {self._file(subject)}"
 
-    def _failure_of_values(self, release: ChartRelease, app: App, values: Object) -> str | None:
+    def _failure_of_values(
+        self, release: ChartRelease, app: GitopsApp, values: Object
+    ) -> str | None:
         new = self._pairs.releases.get(release)
         if not new or _values(self._new, new) != merged(_values(self._old, release), values):
             return f"values in {self._file(release)} would not win"
-        if release in self._allowances.unbounded:
+        if release in self._leeway.unbounded:
             return None
         for old, rebuilt in self._pairs.changed(app):
-            placing = self._allowances.placing.get(old, ())
+            placing = self._leeway.placing.get(old, ())
             for edit in (
                 differences(old.data, rebuilt.data) if old.origin.release is release else ()
             ):
                 if is_placement(edit, placing) or self._releases.is_random(old, edit.path):
                     continue
                 is_checksum = "annotations" in edit.path and _CHECKSUM.fullmatch(str(edit.value))
-                if not (is_checksum and release in self._allowances.no_other_way):
+                if not (is_checksum and release in self._leeway.no_other_way):
                     return f"values would also change {_describe(old, edit)}"
                 self.checksums.append(_describe(old, edit))
         return None
@@ -147,7 +149,7 @@ class _Review:
             if not self._releases.is_random(old, edit.path):
                 yield edit
 
-    def _stray(self, app: App) -> str | None:
+    def _stray(self, app: GitopsApp) -> str | None:
         """Something of the app that changed, though no attempt is about it."""
         if app in self._pairs.reshaped:
             return f"which objects {app} has"

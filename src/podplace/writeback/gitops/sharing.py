@@ -10,12 +10,12 @@ from typing import Any, Final, NamedTuple
 
 from podplace.results import PodplaceError
 from podplace.sources.gitops import (
-    App,
     AppKind,
     Build,
     Builder,
     BuiltObject,
     ChartRelease,
+    GitopsApp,
     Position,
 )
 from podplace.sources.gitops.checkouts import GitPath, WorkTree
@@ -51,7 +51,7 @@ def defaults_file(release: ChartRelease) -> str | None:
     return None if home is None else posixpath.normpath(posixpath.join(home, "values.yaml"))
 
 
-def files_of(app: App, root: GitPath) -> set[str]:
+def files_of(app: GitopsApp, root: GitPath) -> set[str]:
     """Those that decide its build, apart from the templates of its charts."""
     built = [*app.objects, *filter(None, [app.definition])]
     files = {app.position.file, *app.files, *(p.file for each in built for p in positions_of(each))}
@@ -65,7 +65,7 @@ def files_of(app: App, root: GitPath) -> set[str]:
     return files
 
 
-def inputs_of(app: App, root: GitPath) -> set[str]:
+def inputs_of(app: GitopsApp, root: GitPath) -> set[str]:
     """Its files, less those that define it, where other apps may be defined too."""
     defining = positions_of(app.definition) if app.definition else [app.position]
     return files_of(app, root) - {each.file for each in defining}
@@ -187,7 +187,7 @@ class Sharing:
         self._shared = dict.fromkeys(foreign & self.own, str(entry)) | self._shared
         return files
 
-    def _files_besides_ours(self, app: App) -> set[str]:
+    def _files_besides_ours(self, app: GitopsApp) -> set[str]:
         """What it takes from files directly, and not by including this entry point whole."""
 
         def is_ours(built: BuiltObject | None) -> bool:

@@ -54,7 +54,7 @@ class Choice(NamedTuple):
     fields: dict[WorkloadId, set[str]]
 
 
-class Miss(NamedTuple):
+class UnreachedWorkload(NamedTuple):
     """A workload that does not get the `lost` parts of its placement, and `details` on why."""
 
     workload: str

@@ -30,7 +30,7 @@ from podplace.results import (
     format_path,
     join_words,
 )
-from podplace.writeback.values.choice import Miss, say
+from podplace.writeback.values.choice import UnreachedWorkload, say
 from podplace.writeback.values.helm import HelmError
 from podplace.writeback.values.probes import with_mark
 from podplace.writeback.values.renders import DocumentId, Rendering
@@ -66,7 +66,7 @@ class RuntimeSettings:
         self.covered = 0
         self.rules: list[Rule] = []
         self.findings: list[tuple[str, Finding]] = []
-        self.unreached: list[Miss] = []
+        self.unreached: list[UnreachedWorkload] = []
         self.notes: list[str] = []
         for prefix, name in charts.items():
             if (product := _PRODUCTS.get(name)) and (documents := first.of_chart(prefix)):
@@ -100,7 +100,9 @@ class RuntimeSettings:
             if lost := _missing(now, outcome.spec) if outcome.edits else []:
                 shares = f"the settings are those of {leader.kind} {leader.name}"
                 details = [cause] if cause else [shares] if pods is not leader else []
-                self.unreached.append(Miss(title, now != own, tuple(lost), tuple(details)))
+                self.unreached.append(
+                    UnreachedWorkload(title, now != own, tuple(lost), tuple(details))
+                )
             elif now != own and not outcome.rules:
                 self.notes.append(f"{title} moves too, as it shares the settings of {leader.name}")
 

@@ -18,7 +18,15 @@ from podplace.policy.selection import Policies
 from podplace.results import FieldPath, InputError, Object, PodplaceError, format_path, join_words
 from podplace.sources.inventory import Entry, Kinds
 from podplace.writeback.manifests import Placed, place_inventory
-from podplace.writeback.values.choice import SPREAD, Choice, Chooser, Goal, Miss, WorkloadField, say
+from podplace.writeback.values.choice import (
+    SPREAD,
+    Choice,
+    Chooser,
+    Goal,
+    UnreachedWorkload,
+    WorkloadField,
+    say,
+)
 from podplace.writeback.values.helm import DEFAULT_RELEASE, Helm, HelmError
 from podplace.writeback.values.keys import (
     ChartValues,
@@ -54,7 +62,7 @@ class Solution(Struct, frozen=True):
     values: Object
     keys: int
     covered: int
-    unreached: list[Miss]
+    unreached: list[UnreachedWorkload]
     warnings: list[str]
     unexamined: list[str]
 
@@ -219,12 +227,14 @@ class Solver:
                         f"would pick no pod of another release: give {flag}"
                     )
 
-    def _unreached(self, choice: Choice) -> Iterator[Miss]:
+    def _unreached(self, choice: Choice) -> Iterator[UnreachedWorkload]:
         for key, (spec, lost) in choice.expected.items():
             if lost:
                 name, details = str(self._placed[key].workload), self._unused_keys(key, choice)
                 at_first = self._first.workloads.get(key, self._placed[key].workload).spec
-                yield Miss(name, bool(wrong_fields(spec, at_first)), tuple(lost), tuple(details))
+                yield UnreachedWorkload(
+                    name, bool(wrong_fields(spec, at_first)), tuple(lost), tuple(details)
+                )
 
     def _unused_keys(self, workload: WorkloadId, choice: Choice) -> Iterator[str]:
         """Why the keys that reach the workload, and would have helped, were not set."""
