@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import large_cluster
-from benchmarks.bench_check import write_list
 from benchmarks.measuring import compare
 from tests.support.cli import BIN, write_yaml
 from tests.support.deployments import ZONE
@@ -28,7 +27,7 @@ def measure(folder: Path, pools: int) -> None:
     """The plain plan is of a policy that moves one workload in eleven, if there are other pools."""
     objects = large_cluster.running(PODS, strays=True, pools=pools, pods_per_node=PODS_PER_NODE)
     policies = write_yaml(folder / "policies.yaml", *large_cluster.policies(pools))
-    plain = ("--nodes", write_list(folder / "cluster.json", objects), "-p", policies)
+    plain = ("--nodes", large_cluster.write_list(folder / "cluster.json", objects), "-p", policies)
     hard = plan(*plain, "--survive", ZONE, "--size", "dedicated=pool-0")
     result = compare(hard, plan(*plain), pairs=3)
     print(

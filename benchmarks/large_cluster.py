@@ -1,11 +1,19 @@
 """A synthetic large cluster, with objects of about the size that an API server returns."""
 
 import random
+from pathlib import Path
+
+import msgspec
 
 from tests.support import objects
 
 POOLS, ZONES, NAMESPACES = 5, 3, 200
 REPLICAS, PODS_PER_NODE = 10, 30
+
+
+def write_list(path: Path, items: list[dict]) -> Path:
+    path.write_bytes(msgspec.json.encode({"kind": "List", "items": items}))
+    return path
 
 
 def node(number: int, pools: int = POOLS) -> dict:

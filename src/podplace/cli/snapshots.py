@@ -1,4 +1,4 @@
-"""The flags by which `survey` and `import` are given a cluster, saved or live."""
+"""The flags by which a command is given a cluster, saved or live."""
 
 from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
@@ -24,17 +24,24 @@ def snapshot_options(command: Command) -> Command:
     return with_flags(command, (saved, live))
 
 
+def read_saved(paths: Sequence[str]) -> "Snapshot":
+    from podplace.documents.saved_list import SavedList
+    from podplace.sources.snapshot import load_snapshot
+
+    lists = list(map(SavedList.at, paths))
+    return load_snapshot(list(filter(None, lists)) if all(lists) else read_inputs(paths))
+
+
 def read_visible(
     nodes: Sequence[str], is_live: bool, cluster: ClusterOptions, kinds: Collection[str]
 ) -> "Snapshot":
     """A saved cluster, or as much of a live one as the user may list."""
     from podplace.sources.cluster.snapshot import read_what_is_allowed
-    from podplace.sources.snapshot import load_snapshot
 
     if bool(nodes) == is_live:
         raise click.UsageError("say where the nodes come from: either --nodes FILE or --cluster")
     if nodes:
-        return load_snapshot(read_inputs(nodes))
+        return read_saved(nodes)
     with progress_bar("reading pods") as progress:
         return cluster.run(
             lambda client: read_what_is_allowed(client, kinds, cluster.namespace, progress)

@@ -1,12 +1,14 @@
 """A snapshot of a cluster, from what `kubectl get -o json` or `-o yaml` has saved."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Final
 
 import msgspec
 from msgspec import Raw, Struct
 
 from podplace.documents import Document, Source, load_objects, parse
+from podplace.documents.saved_list import NotAList, SavedList
 from podplace.kube.objects import objects_in
 from podplace.results import InputError, Problem, count_of, join_words
 from podplace.simulator.snapshot import SETTING_KINDS, Snapshot, is_snapshot_kind
@@ -20,16 +22,21 @@ class _Typed(Struct, rename="camel", gc=False):
     kind: str = ""
     api_version: str | None = None
 
+    @property
+    def is_plain_item(self) -> bool:
+        return bool(self.kind) and not self.kind.endswith("List")
+
 
 class _List(_Typed, gc=True):
     items: list[Raw] | None = None
 
 
+_Entry = tuple[str | None, str, Raw | bytes]
 _decode_list: Final = msgspec.json.Decoder(_List).decode
 _decode_type: Final = msgspec.json.Decoder(_Typed).decode
 
 
-def load_snapshot(sources: Sequence[Source]) -> Snapshot:
+def load_snapshot(sources: Sequence[Source | SavedList]) -> Snapshot:
     snapshot, unread = Snapshot(), set()
     for source in sources:
         for position, (api_version, kind, text) in enumerate(_objects(source)):
@@ -72,14 +79,30 @@ def apply_settings(
             raise _naming(manifest, error) from None
 
 
-def _objects(source: Source) -> Iterator[tuple[str | None, str, Raw | bytes]]:
-    """Each one's type and JSON. A JSON list, which is what is large, is never decoded whole."""
+def _objects(source: Source | SavedList) -> Iterator[_Entry]:
+    """Each one's type and JSON."""
+    if isinstance(source, Source):
+        yield from _objects_in_memory(source)
+        return
+    done = 0
+    try:
+        for text in source.items():
+            if not (typed := _decode_type(text)).is_plain_item:
+                raise NotAList
+            yield typed.api_version, typed.kind, text
+            done += 1
+    except (NotAList, msgspec.DecodeError, UnicodeDecodeError):
+        yield from islice(_objects_in_memory(source.whole()), done, None)
+
+
+def _objects_in_memory(source: Source) -> Iterator[_Entry]:
+    """A JSON list, which is what is large, is never decoded whole."""
     try:
         listed = _decode_list(source.utf8)
         types = list(map(_decode_type, listed.items or ()))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         listed, types = _List(), []
-    if listed.kind == "List" and all(t.kind and not t.kind.endswith("List") for t in types):
+    if listed.kind == "List" and all(each.is_plain_item for each in types):
         for typed, text in zip(types, listed.items or (), strict=True):
             yield typed.api_version, typed.kind, text
         return
@@ -88,9 +111,10 @@ def _objects(source: Source) -> Iterator[tuple[str | None, str, Raw | bytes]]:
             yield obj.get("apiVersion"), obj["kind"], msgspec.json.encode(obj)
 
 
-def _located(error: InputError, source: Source, position: int) -> InputError:
+def _located(error: InputError, source: Source | SavedList, position: int) -> InputError:
     """Positions cost time and memory, so they are read only once something is wrong."""
-    return _naming(list(find_objects(parse(source), lambda *_: True))[position], error)
+    whole = source if isinstance(source, Source) else source.whole()
+    return _naming(list(find_objects(parse(whole), lambda *_: True))[position], error)
 
 
 def _naming(manifest: Manifest, error: InputError) -> InputError:
@@ -98,7 +122,7 @@ def _naming(manifest: Manifest, error: InputError) -> InputError:
     return error.about(name).located(manifest.locate)
 
 
-def _require_known_nodes(snapshot: Snapshot, sources: Sequence[Source]) -> None:
+def _require_known_nodes(snapshot: Snapshot, sources: Sequence[Source | SavedList]) -> None:
     """Such a pod would be left out of every count of its zone, its owner and its budget."""
     if not (lost := snapshot.pods_on_unknown_nodes()):
         return

@@ -23,8 +23,8 @@ from podplace.cli.options import (
     kind_options,
     paths_argument,
     policy_options,
-    read_inputs,
 )
+from podplace.cli.snapshots import read_saved
 from podplace.policy.selection import Policies
 from podplace.report.check import check_lines, check_page
 from podplace.report.check_json import check_json
@@ -33,7 +33,6 @@ from podplace.report.review import check_review
 from podplace.report.sarif import sarif
 from podplace.sources.inventory import Kinds
 from podplace.sources.objects import read_documents
-from podplace.sources.snapshot import load_snapshot
 
 if TYPE_CHECKING:
     from podplace.sources.cluster import Client
@@ -115,7 +114,7 @@ def command(
     if is_live:
         result = cluster.run(against_cluster)
     else:
-        snapshot = load_snapshot(read_inputs(nodes))
+        snapshot = read_saved(nodes)
         result = check_manifests(manifests, snapshot, given or Policies([]), alone=alone)
     return _finish(replace(result, unchecked=[*result.unchecked, *files.gaps]), output, verbose)
 

@@ -25,6 +25,7 @@ from podplace.cli.options import (
     policy_options,
     read_inputs,
 )
+from podplace.cli.snapshots import read_saved
 from podplace.documents import Source
 from podplace.plans.plan import Question, make_plan
 from podplace.plans.results import Plan
@@ -36,7 +37,6 @@ from podplace.sources.cluster.policies import PoliciesInForce, read_policies_in_
 from podplace.sources.cluster.snapshot import read_snapshot
 from podplace.sources.inventory import Kinds
 from podplace.sources.objects import read_documents
-from podplace.sources.snapshot import load_snapshot
 
 if TYPE_CHECKING:
     from podplace.sources.cluster import Client
@@ -150,7 +150,7 @@ def command(
     if is_live:
         snapshot, in_force, namespace = cluster.run(read_cluster)
     else:
-        snapshot, namespace = load_snapshot(read_inputs(nodes)), cluster.namespace
+        snapshot, namespace = read_saved(nodes), cluster.namespace
         in_force = (
             None if given is None else PoliciesInForce.given(given, snapshot.namespace_labels)
         )
