@@ -1,4 +1,4 @@
-"""The Kubernetes API. Importing this is cheap: the client libraries load on `connect`."""
+"""The Kubernetes API. Importing this is cheap: the HTTP client loads on `connect`."""
 
 from podplace.sources.cluster.client import Client, connect
 from podplace.sources.cluster.errors import ApiError, ClusterError, UnreachableError

@@ -87,7 +87,11 @@ class Client:
         **query: str | None,
     ) -> Object:
         payload = None if body is None else msgspec.json.encode(body)
-        opened = self._transport.open(method, path, _given(query), timeout, payload, content_type)
+        # Whoever evicts has to look again before each try, since the pod's fellows may have failed.
+        retry = not (method == "POST" and path.endswith("/eviction"))
+        opened = self._transport.open(
+            method, path, _given(query), timeout, payload, content_type, retry
+        )
         async with opened as answer:
             return self.decode(await answer.read(), dict)
 
@@ -203,13 +207,16 @@ async def connect(
     kubeconfig: str | None = None, context: str | None = None
 ) -> AsyncIterator[Client]:
     """The cluster of that kubeconfig, or $KUBECONFIG's, or ~/.kube/config's, or this pod's."""
-    import aiohttp  # The client libraries are slow to load, so they wait until here.
+    import aiohttp  # It is slow to load, so it waits until here.
 
-    from podplace.sources.cluster.credentials import find_credentials
+    from podplace.sources.cluster.login import Credentials, find_login
     from podplace.sources.cluster.transport import Transport
 
-    credentials = find_credentials(kubeconfig, context)
+    login = find_login(kubeconfig, context)
+    credentials = Credentials(login)
     access = await credentials.load()
     headers = {"User-Agent": "podplace", "Accept": "application/json"}
-    async with aiohttp.ClientSession(headers=headers) as session:
-        yield Client(Transport(session, credentials, access), credentials.namespace)
+    async with aiohttp.ClientSession(
+        headers=headers, cookie_jar=aiohttp.DummyCookieJar()
+    ) as session:
+        yield Client(Transport(session, credentials, access), login.namespace)
