@@ -35,6 +35,12 @@ def value_at(value: Any, path: ValuePath) -> Any:
     return resolve(value, path)[1]
 
 
+def without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: without_nulls(each) for key, each in value.items() if each is not None}
+    return list(map(without_nulls, value)) if isinstance(value, list) else value
+
+
 def with_value(container: Any, path: ValuePath, value: Any, at: FieldPath = ()) -> Any:
     """A copy with the value set and its parents made. None removes the value.
 

@@ -2,6 +2,7 @@
 
 from textwrap import dedent, indent
 
+from tests.support.argo_repository import application
 from tests.support.cli import podplace, write_yaml
 from tests.support.gitops import Repo, built, sample, write_files
 from tests.support.objects import pod_spec_of
@@ -40,3 +41,8 @@ def release(name, rest=""):
         f"metadata: {{name: {name}, namespace: apps}}\nspec:\n"
         "  chart: {spec: {chart: shop, sourceRef: {kind: HelmRepository, name: charts}}}\n"
     ) + indent(dedent(rest), "  ")
+
+
+def argo_chart(name, helm="{}"):
+    chart = "repoURL: https://example.com/charts\nchart: shop\ntargetRevision: 1.0.0\n"
+    return application(name, f"{chart}helm: {helm}\n")

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from podplace.decoding import RawText, decode
+from podplace.edits import without_nulls
 from podplace.kube.formats import label_value_problem
 from podplace.kube.tolerations import Toleration
 from podplace.policy import model
@@ -278,12 +279,6 @@ def _restore(stored: Any, applied: Any) -> Any:
         nulls = {key: None for key, value in applied.items() if value is None}
         return nulls | {key: _restore(value, applied.get(key)) for key, value in stored.items()}
     # A list that has been edited since is no longer the one that was applied.
-    if isinstance(stored, list) and _without_nulls(stored) == _without_nulls(applied):
+    if isinstance(stored, list) and without_nulls(stored) == without_nulls(applied):
         return [_restore(*pair) for pair in zip(stored, applied, strict=True)]
     return stored
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value

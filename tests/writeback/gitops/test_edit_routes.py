@@ -8,7 +8,7 @@ import yaml
 
 from podplace.sources.gitops import Builder
 from tests.support.argo_repository import application, deployment
-from tests.support.edited_repo import release
+from tests.support.edited_repo import argo_chart, release
 from tests.support.gitops import URL, built, write_files
 
 POOL = {"dedicated": "a"}
@@ -18,11 +18,6 @@ SOPS = "sops:\n  mac: ENC[AES256_GCM,data:bWFj,type:str]\n"
 
 def argo(name, source):
     return application(name, f"repoURL: {URL}\n{source}")
-
-
-def argo_chart(name, helm="{}"):
-    chart = "repoURL: https://example.com/charts\nchart: shop\ntargetRevision: 1.0.0\n"
-    return application(name, f"{chart}helm: {helm}\n")
 
 
 def add_template(repo, text):

@@ -209,7 +209,7 @@ def _post_rendered(
     exempt = [each for each in objects if _is_from_crds_folder(each)]
     # Flux 2.8 never gives them hooks, and later versions do by default. Count on the lesser.
     if spec.post_render_strategy not in ("combined", "separate"):
-        exempt += (hooks := [each for each in objects if _is_hook(each) and each not in exempt])
+        exempt += (hooks := [each for each in objects if is_hook(each) and each not in exempt])
         if not spec.post_render_strategy and any(each.kind in ("Job", "Pod") for each in hooks):
             app.caveats.append(
                 "its hooks are not post-rendered, since it has no postRenderStrategy"
@@ -227,5 +227,5 @@ def _is_from_crds_folder(built: BuiltObject) -> bool:
     return built.kind == "CustomResourceDefinition" and "/crds/" in (built.origin.template or "")
 
 
-def _is_hook(built: BuiltObject) -> bool:
+def is_hook(built: BuiltObject) -> bool:
     return built.has(b"helm.sh/hook") and "helm.sh/hook" in annotations_of(built.data)

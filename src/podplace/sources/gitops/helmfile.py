@@ -29,7 +29,12 @@ from podplace.sources.gitops.positions import selects
 from podplace.sources.gitops.releases import cluster_flags, render_release, values_from
 from podplace.sources.gitops.staging import Amendment
 
-HELMFILE_NAMES: Final = ("helmfile.yaml", "helmfile.yaml.gotmpl", "helmfile.yml")
+HELMFILE_NAMES: Final = (
+    "helmfile.yaml",
+    "helmfile.yaml.gotmpl",
+    "helmfile.yml",
+    "helmfile.yml.gotmpl",
+)
 _MAX_NESTING: Final = 8
 _MAX_INHERITED: Final = 50
 _NOT_BUILT: Final = ("postRenderer", "transformers", "dependencies", "forceNamespace")

@@ -66,12 +66,16 @@ class _StatePart(Spec, frozen=True):
     hooks: list[Any] = []
 
 
+def helmfile_environment() -> str:
+    return os.environ.get("HELMFILE_ENVIRONMENT") or "default"
+
+
 class State:
     """What one helmfile says. `given` are the values that the helmfile above it passes."""
 
     def __init__(self, context: BuildContext, app: GitopsApp, file: GitPath, given: Object) -> None:
         self.context, self.folder, self._app, self._given = context, file.parent, app, given
-        self.environment = os.environ.get("HELMFILE_ENVIRONMENT") or "default"
+        self.environment = helmfile_environment()
         self.knows_environment = self.environment == "default"
         self.namespace, self._count = "", 0
         self.settings: Object = {}

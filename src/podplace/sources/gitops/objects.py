@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from podplace.documents import Document, Source, parse, rewrite, to_yaml
-from podplace.edits import diff, value_at, with_value
+from podplace.edits import diff, value_at, with_value, without_nulls
 from podplace.kube.objects import objects_in
 from podplace.kube.terms import as_text
 from podplace.results import FieldPath, Object
@@ -34,15 +34,9 @@ class Spec(Struct, frozen=True, rename="camel"):
 
 def read_spec(model: type[S], data: Any, where: str = "spec") -> S:
     try:
-        return msgspec.convert(_without_nulls(data or {}), model)
+        return msgspec.convert(without_nulls(data or {}), model)
     except msgspec.ValidationError as error:
         raise BuildError(f"its {where} is not valid: {error}".replace("`$.", "`")) from None
-
-
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
-    return [_without_nulls(each) for each in value] if isinstance(value, list) else value
 
 
 def texts_in(document: Document, namespace: str = "") -> Iterator[tuple[FieldPath, str]]:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, TypeVar
 
-from podplace.edits import diff, value_at, with_value
+from podplace.edits import diff, value_at, with_value, without_nulls
 from podplace.kinds.fields import field_in
 from podplace.kinds.workload import Workload
 from podplace.kube.keys import REQUIRED_TERMS_PATH
@@ -15,7 +15,7 @@ from podplace.sources.gitops import Build, BuiltObject, ChartRelease, GitopsApp
 from podplace.writeback.gitops.grafts import mapping_in
 from podplace.writeback.values.choice import SPREAD
 from podplace.writeback.values.keys import field_named
-from podplace.writeback.values.renders import selects, wrong_fields
+from podplace.writeback.values.renders import holds_only_placement, selects, wrong_fields
 
 T = TypeVar("T")
 
@@ -82,10 +82,10 @@ def differences(one: Any, other: Any) -> list[Edit]:
     """Those that mean something: kustomize drops nulls, and YAML in a string has a layout."""
     if one == other:
         return []
-    first = _without_nulls(one)
+    first = without_nulls(one)
     return [
         edit
-        for edit in diff(first, _without_nulls(other))
+        for edit in diff(first, without_nulls(other))
         if not _is_same_yaml(edit.value, value_at(first, edit.path))
     ]
 
@@ -97,24 +97,13 @@ def _is_same_yaml(one: Any, other: Any) -> bool:
     return one.rstrip("\n") == other.rstrip("\n") or bool(inner and inner == mapping_in(other))
 
 
-def _without_nulls(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nulls(each) for key, each in value.items() if each is not None}
-    return list(map(_without_nulls, value)) if isinstance(value, list) else value
-
-
 def is_placement(edit: Edit, placing: Sequence[Edit]) -> bool:
     """`placing` are the edits that place the object, which show where its kind keeps placement."""
     return (
         any(map(field_named, edit.path))
-        or _holds_only_placement(edit.value)
+        or holds_only_placement(edit.value)
         or any(edit.path[: len(each.path)] == each.path for each in placing)
     )
-
-
-def _holds_only_placement(value: Any) -> bool:
-    is_mapping = isinstance(value, dict) and bool(value)
-    return is_mapping and all(field_named(k) or _holds_only_placement(v) for k, v in value.items())
 
 
 def lacking(actual: Workload, wanted: Object) -> list[str]:

@@ -6,21 +6,21 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from pathlib import Path
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 from msgspec.structs import replace
 
 from podplace import __version__
 from podplace.documents import Document, Source, parse
-from podplace.edits import value_at
+from podplace.edits import value_at, with_value
 from podplace.kinds.builtin import custom_group
 from podplace.policy.selection import Policies
-from podplace.results import FieldPath, Object, PodplaceError, join_words
+from podplace.results import FieldPath, Object, PodplaceError, format_path, join_words
 from podplace.sources.gitops import BuiltObject, ChartRelease
 from podplace.sources.gitops.cache import Pieces, digest
 from podplace.sources.gitops.objects import merged
-from podplace.sources.gitops.tools import BuildOptions, Tools
+from podplace.sources.gitops.tools import Tools
 from podplace.sources.inventory import Kinds
 from podplace.writeback.gitops.routes import first_name
 from podplace.writeback.values.helm import Helm, Release
@@ -35,6 +35,7 @@ class Solved(Struct, frozen=True):
     """`misses` say why no key reaches a workload, by its name; `failure`, why none reaches any.
 
     Values that place pods which are made `at_run_time` must change more than placement fields.
+    One that is UNSET is to be deleted from the release's own; `fallback` does without that.
     """
 
     values: Object = {}
@@ -44,6 +45,7 @@ class Solved(Struct, frozen=True):
     may_make_pods: bool = False
     at_run_time: bool = False
     misses_at_run_time: Sequence[str] = ()
+    fallback: "Solved | None" = None
 
 
 class _RandomFields(NamedTuple):
@@ -58,9 +60,29 @@ def merged_values(release: ChartRelease) -> Object:
     return values
 
 
+def _nulls_over(own: Any, values: Object, at: FieldPath = ()) -> Iterator[FieldPath]:
+    """Where `values` has a null for something that `own` sets."""
+    for key, value in values.items() if isinstance(own, dict) else ():
+        if value is None and own.get(key) is not None:
+            yield (*at, key)
+        elif isinstance(value, dict):
+            yield from _nulls_over(own.get(key), value, (*at, key))
+
+
+def _delete_by_hand(release: ChartRelease, paths: Sequence[FieldPath]) -> str:
+    layers = (e for e in release.values if any(value_at(e.values, p) is not None for p in paths))
+    files = dict.fromkeys((each.position or release.position).file for each in layers)
+    keys = join_words([format_path(each) for each in paths])
+    return f"no one edit can take {keys} out of its values: delete that in {join_words(files)}"
+
+
 class _CachedHelm(Helm):
     """Each render also shows the `surroundings`: what the rest of the repository says of the
-    release's namespaces and kinds."""
+    release's namespaces and kinds.
+
+    Helm drops a key for a null only if the chart's defaults set it. With `deletes`, a null takes
+    the key out of the release's own values instead, as an edit to their file would.
+    """
 
     def __init__(
         self,
@@ -69,25 +91,31 @@ class _CachedHelm(Helm):
         tools: Tools,
         surroundings: Sequence[Document] | None,
     ) -> None:
-        values = json.dumps(merged_values(release))
-        (scratch / "own.json").write_text(values)
+        self._own, self._own_file = merged_values(release), scratch / "own.json"
+        self.deletes = self.has_tried_a_null = False
         flags = [*release.flags, *(each.flag for each in release.values if each.flag)]
         chart, program = str(release.chart.folder), tools.path_of("helm")
         given = Release(
-            chart, program, release.name, release.namespace, [str(scratch / "own.json")], flags
+            chart, program, release.name, release.namespace, [str(self._own_file)], flags
         )
         super().__init__(given, scratch, lambda _: None)
         self._cache, self._surroundings = tools.cache, surroundings
         # The chart's folder in the cache is named after its content.
         self._key = __version__, tools.version("helm"), chart, release.name, release.namespace
-        self._key_of_values = values, flags
 
     def render(self, purpose: str, values: Object, is_probe: bool = False) -> list[Document]:
+        given = self._own
+        for path in list(_nulls_over(given, values)):
+            self.has_tried_a_null = True
+            if self.deletes:
+                given, values = with_value(given, path, None), with_value(values, path, None)
+
         def run(_: Path) -> Pieces:
+            self._own_file.write_text(json.dumps(given))
             documents = Helm.render(self, purpose, values, is_probe)
             return [(purpose, documents[0].source.text if documents else "")]
 
-        key = digest(self._key, self._key_of_values, purpose, json.dumps(values), is_probe)
+        key = digest(self._key, self.release.flags, purpose, json.dumps([given, values]), is_probe)
         ((_, text),) = self._cache.pieces(key, run)
         own = parse(Source.from_text("<helm template>", text))
         if self._surroundings is None:
@@ -99,15 +127,17 @@ class _CachedHelm(Helm):
 
 
 class Releases:
-    def __init__(self, policies: Policies, kinds: Kinds, surroundings: Sequence[Document]) -> None:
-        self._tools, self._policies, self._kinds = Tools(BuildOptions()), policies, kinds
+    def __init__(
+        self, tools: Tools, policies: Policies, kinds: Kinds, surroundings: Sequence[Document]
+    ) -> None:
+        self._tools, self._policies, self._kinds = tools, policies, kinds
         self._surroundings = surroundings
         self._random: dict[ChartRelease, _RandomFields] = {}
 
     @contextmanager
     def _helm(
         self, release: ChartRelease, surroundings: Sequence[Document] | None
-    ) -> Iterator[Helm]:
+    ) -> Iterator[_CachedHelm]:
         with tempfile.TemporaryDirectory() as scratch:
             yield _CachedHelm(release, Path(scratch), self._tools, surroundings)
 
@@ -116,25 +146,38 @@ class Releases:
         release = replace(release, namespace=release.namespace or namespace or "default")
         try:
             with self._helm(release, self._surroundings) as helm:
-                solver = Solver(helm, self._policies, release.namespace, self._kinds)
-                solution = solver.solve()
+                solved = self._solved(helm)
+                if not (solved.misses and helm.has_tried_a_null):
+                    return solved
+                helm.deletes = True
+                better = self._solved(helm)
         except PodplaceError as error:
             return Solved(failure=f"no values were found: {error}")
+        values = better.values
+        if not (paths := list(_nulls_over(merged_values(release), values))):
+            return solved
+        for path in paths:
+            values = with_value(values, path, UNSET)
+        helped = (name for name, why in solved.misses.items() if better.misses.get(name) != why)
+        misses = {**solved.misses, **dict.fromkeys(helped, _delete_by_hand(release, paths))}
+        return replace(better, values=values, fallback=replace(solved, misses=misses))
+
+    def _solved(self, helm: Helm) -> Solved:
+        solver = Solver(helm, self._policies, helm.release.namespace, self._kinds)
+        solution, runtime = solver.solve(), solver.runtime
         misses = {
             each.workload: "; ".join(
                 [f"the chart has no key for its {join_words(each.lost, 'or')}", *each.details]
             )
             for each in solution.unreached
         }
-        runtime = solver.runtime
         return Solved(
             solution.values,
             misses,
-            None,
-            runtime.notes,
-            bool(solution.unexamined),
-            any(value_at(solution.values, path) is not None for path in runtime.paths),
-            [f"{each.workload}: {misses[each.workload]}" for each in runtime.unreached],
+            notes=runtime.notes,
+            may_make_pods=bool(solution.unexamined),
+            at_run_time=any(value_at(solution.values, path) is not None for path in runtime.paths),
+            misses_at_run_time=[f"{e.workload}: {misses[e.workload]}" for e in runtime.unreached],
         )
 
     def is_random(self, built: BuiltObject, path: FieldPath) -> bool:

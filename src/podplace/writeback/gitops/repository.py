@@ -73,7 +73,7 @@ class RepositoryPlacer:
         self._start = self._rebuild(undone) if undone else Routes(build, root, self._sharing)
         self._goals = Goals(self._start.build, policies, namespace, kinds)
         self.placing = self._goals.placing
-        self._releases = Releases(policies, kinds, self._goals.surroundings)
+        self._releases = Releases(builder.tools, policies, kinds, self._goals.surroundings)
         self._search = Search(self._rebuild, self._releases)
         self._reasons: dict[BuiltObject, list[str]] = {}
         self._warnings, self._notes = list(self._history.warnings), list[str]()
@@ -85,6 +85,11 @@ class RepositoryPlacer:
     def find_edits(self, on_progress: Callable[[int, int], None]) -> RepositoryEdits:
         solved = self._solve(on_progress)
         by_values = self._write_values(solved)
+        stuck = by_values.obstacles
+        if lesser := {r: e.fallback for r, e in solved.items() if e.fallback and r in stuck}:
+            solved |= lesser
+            by_values = self._write_values(solved)
+        self._tell_of_values(solved, by_values)
         found = self._write_objects(by_values)
         self._sharing.require_others_unchanged(found.files)
         files = self._history.changes(found.files, self._goals.is_a_workloads_own)
@@ -136,7 +141,9 @@ class RepositoryPlacer:
             ),
         )
         changes: Changes = {release: each.values for release, each in solved.items() if each.values}
-        found = self._search.run(self._start, self._history.undone, changes, leeway)
+        return self._search.run(self._start, self._history.undone, changes, leeway)
+
+    def _tell_of_values(self, solved: dict[ChartRelease, Solved], found: SearchResult) -> None:
         for release, each in solved.items():
             where = f"{release.position.location}: release {release.name}"
             self._warnings += (f"{where}: not placed: {text}" for text in each.misses_at_run_time)
@@ -151,7 +158,6 @@ class RepositoryPlacer:
                 "`podplace values` shows the signs of them in a chart"
             )
         self._notes += (f"the new values also change the checksum {e}" for e in found.checksums)
-        return found
 
     def _write_objects(self, earlier: SearchResult) -> SearchResult:
         remaining = []

@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import Any, Final, NamedTuple
 
+from msgspec import UNSET
+
 from podplace.documents import Document
 from podplace.edits import value_at
 from podplace.kube.terms import as_text
@@ -24,7 +26,7 @@ from podplace.sources.gitops import (
     patches_on,
 )
 from podplace.sources.gitops.argocd import sources_of
-from podplace.sources.gitops.objects import merged
+from podplace.sources.gitops.helm_releases import is_hook
 from podplace.sources.manifest_files import KUSTOMIZATION_NAMES
 
 _INLINE: Final = ("values", "valuesObject")
@@ -103,8 +105,7 @@ def why_no_patch(built: BuiltObject, app: GitopsApp) -> str | None:
     """For an object that comes from a chart."""
     if app.kind is AppKind.HELM_RELEASE and app.definition:
         strategy = value_at(app.definition.data, ("spec", "postRenderStrategy"))
-        is_hook = value_at(built.data, ("metadata", "annotations", "helm.sh/hook"))
-        if is_hook and strategy in (None, "nohooks"):
+        if is_hook(built) and strategy in (None, "nohooks"):
             return "it is a hook, which Flux 2.8 does not pass to postRenderers"
     elif app.kind is AppKind.HELMFILE_RELEASE:
         return "a patch would change how helmfile installs the chart"
@@ -112,6 +113,15 @@ def why_no_patch(built: BuiltObject, app: GitopsApp) -> str | None:
         is_argo = app.kind is AppKind.APPLICATION
         return "Argo CD cannot patch a chart" if is_argo else "no kustomization includes the chart"
     return None
+
+
+def with_values(old: Any, values: Any) -> Any:
+    """As Helm merges them, but that a key whose new value is UNSET is deleted."""
+    if not isinstance(values, dict):
+        return values
+    old = old if isinstance(old, dict) else {}
+    both = old | {key: with_values(old.get(key), each) for key, each in values.items()}
+    return {key: each for key, each in both.items() if each is not UNSET}
 
 
 def values_routes(
@@ -132,15 +142,15 @@ def values_routes(
     for layer in sorted(layers[: readable or 1], key=lambda each: each is not strongest):
         for position in _positions_of(layer, release, app):
             before = (position.value or {}) if _is_inline(layer, release, app) else layer.values
-            yield Route(position, before, merged(before, values))
+            yield Route(position, before, with_values(before, values))
     own = release.position
     if _is_kustomization(own) and all(each.field != "valuesInline" for each in layers):
-        yield Route(own.at("valuesInline"), {}, values)
+        yield Route(own.at("valuesInline"), {}, with_values({}, values))
     if app.kind is AppKind.HELMFILE_RELEASE and isinstance(own.value, dict):
         listed = own.value.get("values") or []
-        yield Route(own.at("values"), listed, [*listed, values])
+        yield Route(own.at("values"), listed, [*listed, with_values({}, values)])
     if defaults and readable == len(layers) and not is_packaged:
-        yield Route(defaults, defaults.value or {}, merged(defaults.value or {}, values))
+        yield Route(defaults, defaults.value or {}, with_values(defaults.value or {}, values))
 
 
 def _is_inline(layer: ValuesSource, release: ChartRelease, app: GitopsApp) -> bool:

@@ -11,6 +11,7 @@ from podplace.sources.gitops.objects import merged
 from podplace.writeback.gitops.comparison import Comparison, differences, is_placement
 from podplace.writeback.gitops.drafts import Changes, EditDraft, EditSubject, Failures, Routes
 from podplace.writeback.gitops.releases import Releases, merged_values
+from podplace.writeback.gitops.routes import with_values
 from podplace.writeback.gitops.sharing import positions_of, values_files
 
 Files = dict[str, bytes]
@@ -124,7 +125,7 @@ class _RebuildReview:
         self, release: ChartRelease, app: GitopsApp, values: Object
     ) -> str | None:
         new = self._pairs.releases.get(release)
-        if not new or _values(self._new, new) != merged(_values(self._old, release), values):
+        if not new or _values(self._new, new) != with_values(_values(self._old, release), values):
             return f"values in {self._file(release)} would not win"
         if release in self._leeway.unbounded:
             return None

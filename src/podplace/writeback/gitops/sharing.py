@@ -1,6 +1,5 @@
 """Which files an entry point is built from, and which of them it may not edit."""
 
-import os
 import posixpath
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -19,6 +18,8 @@ from podplace.sources.gitops import (
     Position,
 )
 from podplace.sources.gitops.checkouts import GitPath, WorkTree
+from podplace.sources.gitops.helmfile import HELMFILE_NAMES
+from podplace.sources.gitops.helmfile_state import helmfile_environment
 from podplace.sources.manifest_files import KUSTOMIZATION_NAMES
 from podplace.writeback.gitops.comparison import Comparison, differences
 from podplace.writeback.gitops.grafts import mapping_in
@@ -28,7 +29,6 @@ _DEFINES_APPS: Final = re.compile(
     rb"""(?=.*\bapiVersion"?: *["']?(kustomize\.toolkit\.fluxcd|argoproj)\.io/)""",
     re.DOTALL,
 )
-_HELMFILE: Final = re.compile(r"helmfile\.ya?ml(\.gotmpl)?")
 _ENVIRONMENTS: Final = re.compile(r"^environments:(.*\n(?:[ #\r].*\n|\n)*)", re.MULTILINE)
 _GENERATED: Final = re.compile(rb"(?:(?:---.*|#.*|\r?)\n){0,10}#.*DO NOT EDIT")
 
@@ -229,7 +229,7 @@ class Sharing:
 def _shared_by_environments(build: Build, root: GitPath) -> Iterator[tuple[str, str]]:
     """A helmfile's other environments are entry points too. Only a file that is named after this
     environment is taken to be its own."""
-    own = os.environ.get("HELMFILE_ENVIRONMENT") or "default"
+    own = helmfile_environment()
     helmfiles = (app for app in build.apps if app.kind is AppKind.HELMFILE)
     texts = (path.read().text for app in helmfiles for path in _resolved(root, sorted(app.files)))
     names = {
@@ -257,7 +257,7 @@ def _may_be_entry(file: GitPath) -> bool:
     with suppress(PodplaceError):
         if file.name in KUSTOMIZATION_NAMES:
             return file.position().document.kind != "Component"
-        return bool(_HELMFILE.fullmatch(file.name) or _DEFINES_APPS.match(file.read().utf8))
+        return file.name in HELMFILE_NAMES or bool(_DEFINES_APPS.match(file.read().utf8))
     return False
 
 

@@ -134,14 +134,14 @@ def other_changes(before: Rendering, after: Rendering) -> Iterator[Change]:
     for key, document in before.documents.items():
         if (other := after.documents.get(key)) and other.text != document.text:
             for edit in diff(document.data, other.data):
-                if not any(map(field_named, edit.path)) and not _is_placement(edit.value):
+                if not any(map(field_named, edit.path)) and not holds_only_placement(edit.value):
                     yield key, edit.path
 
 
-def _is_placement(value: Any) -> bool:
+def holds_only_placement(value: Any) -> bool:
     """Such as a new `template.pod` with nothing else in it."""
     is_mapping = isinstance(value, dict) and bool(value)
-    return is_mapping and all(field_named(k) or _is_placement(v) for k, v in value.items())
+    return is_mapping and all(field_named(k) or holds_only_placement(v) for k, v in value.items())
 
 
 def describe_document(document: DocumentId) -> str:
