@@ -9,7 +9,17 @@ from markdown_it import MarkdownIt
 
 import podplace as api
 from tests.support.cli import as_yaml, podplace
-from tests.support.gitops import Repo, sample, use_programs
+from tests.support.gitops import (
+    URL,
+    Repo,
+    application,
+    application_set,
+    kustomization,
+    release,
+    resource,
+    sample,
+    use_programs,
+)
 from tests.support.objects import node, pod_spec_of, policy, workload
 
 TOLERATIONS = [{"key": "dedicated", "value": "platform"}]
@@ -322,3 +332,49 @@ def test_a_broken_manifest_in_a_folder_is_still_an_error(tmp_path, text):
     result = podplace("render", tmp_path, "--pool", "a=b")
     assert (result.exit_code, result.stdout) == (2, "")
     assert "broken.yaml:" in result.stderr
+
+
+def _with_absent_chart(repo):
+    """Each app fails before it reads the file that `UNREAD` changes."""
+    chart = {"repoURL": "https://example.com/charts", "chart": "absent"}
+    argo = application("argo")
+    argo["spec"]["sources"] = [
+        chart | {"helm": {"valueFiles": ["$own/more/values.yaml"]}},
+        {"repoURL": URL, "ref": "own"},
+    ]
+    values = resource("v1", "ConfigMap", "values", data={"values.yaml": "replicas: 1"})
+    flux = release("flux", chart=None, valuesFrom=[{"kind": "ConfigMap", "name": "values"}])
+    variables = resource("v1", "ConfigMap", "variables", data={"REPLICAS": "1"})
+    post_build = {"substituteFrom": [{"kind": "ConfigMap", "name": "variables"}]}
+    overlay = kustomization("overlay", "more/overlay", postBuild=post_build)
+    repo.write_objects("clusters/prod/more.yaml", argo, flux, overlay)
+    repo.write_objects("clusters/prod/values.yaml", values)
+    repo.write_objects("clusters/prod/variables.yaml", variables)
+    repo.write_objects("more/base/a.yaml", workload(replicas=1))
+    repo.write(
+        "== more/values.yaml\nreplicas: 1\n== more/base/kustomization.yaml\nresources: [a.yaml]\n"
+        "== more/overlay/kustomization.yaml\nresources: [absent.yaml, ../base]\n"
+    )
+    return repo.commit()
+
+
+UNREAD = {
+    "more/values.yaml": ("replicas: 1", "argo"),
+    "clusters/prod/values.yaml": ("replicas: 1", "flux"),
+    "clusters/prod/variables.yaml": ("REPLICAS: '1", "overlay"),
+    "more/base/a.yaml": ("replicas: 1", "overlay"),
+}
+
+
+@pytest.mark.parametrize("file", UNREAD)
+def test_a_change_to_what_an_unbuilt_app_would_read_fails(repo, file):
+    text, app = UNREAD[file]
+    _with_absent_chart(repo).replace(file, text, f"{text}0")
+    assert faults(check(repo, "--base", "main")) == {app: "unbuilt"}
+
+
+def test_an_app_that_builds_nothing_is_named(repo):
+    nothing = {"git": {"repoURL": URL, "directories": [{"path": "mistyped/*"}]}}
+    apps = application("flat", path="more"), application_set("none", nothing)
+    repo.write_objects("clusters/prod/more.yaml", *apps).write_objects("more/a/b.yaml", workload())
+    assert "flat and none: it builds no object" in json.loads(check(repo).stdout)["unchecked"]

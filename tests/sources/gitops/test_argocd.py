@@ -162,3 +162,12 @@ def test_apps_for_several_clusters_are_named(tmp_path):
     far["spec"]["destination"]["name"] = "edge"
     build = repo.write_objects("a.yaml", application("near", chart="web"), far).build("a.yaml")
     assert next(gaps_in(build)).startswith("which apps go to which cluster (edge and its own)")
+
+
+def test_a_generated_app_is_located_in_the_chart_that_the_repository_keeps(tmp_path):
+    repo = Repo(tmp_path, sample("charts").replace("== ", "== charts/"))
+    repo.write("== root/Chart.yaml\n{apiVersion: v2, name: root, version: 1.0.0}\n")
+    repo.write_objects("root/templates/a.yaml", application("shop", path="charts/web"))
+    web = built(repo.build("root"), "Deployment", "shop")
+    assert web.locate().file == where_to_edit(web).file == "charts/web/values.yaml"
+    assert repo.line_of(where_to_edit(web)).startswith("nodeSelector:")

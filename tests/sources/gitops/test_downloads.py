@@ -171,3 +171,12 @@ def test_only_what_an_edit_touches_is_built_again(tmp_path, monkeypatch):
 def test_a_missing_program_stops_the_run(tmp_path):
     with pytest.raises(PodplaceError, match="no-helm cannot be run"):
         Repo(tmp_path).write_objects("a.yaml", release()).build("a.yaml", helm="no-helm")
+
+
+def test_a_dependency_is_packaged_without_what_its_helmignore_names(tmp_path):
+    repo = Repo(tmp_path, "== top/Chart.yaml\n{apiVersion: v2, name: top, version: 1.0.0, ")
+    repo.replace("top/Chart.yaml", "1.0.0, ", "1.0.0, dependencies: [{name: web, version: 1.x}]}")
+    write_files(repo.charts, "== web/.helmignore\n*.md\n== web/templates/README.md\na: b: c\n")
+    build = repo.build("top")
+    assert causes(build) == {}
+    assert built(build, "Deployment", "top")

@@ -72,8 +72,8 @@ class Position(Struct, frozen=True):
 class Chart(Struct, frozen=True):
     """`folder` is a private copy, with its dependencies and without schemas that refer elsewhere.
 
-    `home` is its folder in the repository, if it is kept there. `stand_ins` name the chart and the
-    subcharts of which `--charts` had only another version than was asked for.
+    If it is kept in the repository, `home` is its folder and `defaults` its values.yaml.
+    `stand_ins` name the chart and the subcharts of which `--charts` had only another version.
     """
 
     name: str
@@ -81,6 +81,7 @@ class Chart(Struct, frozen=True):
     folder: Path
     home: str | None = None
     stand_ins: Sequence[str] = ()
+    defaults: Position | None = None
 
 
 class ValuesSource(Struct, frozen=True):

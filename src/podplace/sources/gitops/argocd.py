@@ -212,7 +212,8 @@ class _SourceBuild:
         flags += ["--include-crds"] * (not helm.skip_crds)
         flags += ["--skip-schema-validation"] * helm.skip_schema_validation
         name, namespace = helm.release_name or self._app.name, helm.namespace or self._namespace
-        where = self._definition.position_of(*self._path)
+        # If a chart made the Application, no file has its fields.
+        where = self._definition.field_at(*self._path) or chart.defaults or self._app.position
         release = ChartRelease(name, namespace or "default", chart, where, values, flags)
         return list(render_release(tools, self._app, release))
 

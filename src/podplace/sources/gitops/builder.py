@@ -23,6 +23,7 @@ from podplace.sources.gitops.flux import build_flux_kustomization
 from podplace.sources.gitops.git import Checkouts, Repository, find_root
 from podplace.sources.gitops.helm_releases import build_helm_release
 from podplace.sources.gitops.identity import cluster_of, folder_named_by, recognise_repository
+from podplace.sources.gitops.mentions import files_named_by
 from podplace.sources.gitops.tools import BuildOptions, Tools
 from podplace.sources.manifest_files import is_excluded
 from podplace.sources.programs import MissingProgramError
@@ -204,7 +205,10 @@ class _Rounds:
         try:
             if self._is_excluded(app):
                 raise ExcludedError
-            return job.run() or []
+            more = job.run() or []
+            # A mistyped path or pattern is no error to a controller.
+            app.caveats += ["it builds no object"] * bool(app.definition and not app.objects)
+            return more
         except NotYetError:
             return [job]
         except ExcludedError:
@@ -224,7 +228,8 @@ class _Rounds:
         parts: list[object] = [app.fingerprint, _identity(app), app.inputs]
         with suppress(PodplaceError):
             own = self._context.checkouts.own.root
-            parts += [file.read().content for name in sorted(app.files) if (file := own.find(name))]
+            names = sorted(app.files | files_named_by(app, own))
+            parts += [file.read().content for name in names if (file := own.find(name))]
         for folder in self._context.folders.get(app, ()):
             with suppress(PodplaceError):
                 parts += [(name, (folder / name).read().content) for name in folder.files()]

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Final, NamedTuple
 
+from msgspec.structs import replace
+
 from podplace.documents import Source, load_objects, to_yaml
 from podplace.edits import value_at
 from podplace.kube.terms import as_text
@@ -61,7 +63,9 @@ class ChartStore:
             listing = path.find("Chart.yaml") if path.is_folder() else None
             is_editable = listing and listing.read().path
             home = listing.read().name.rpartition("/")[0] if listing and is_editable else None
-            return self._keep(self._read(path, Allowance(), 0), home)
+            chart = self._keep(self._read(path, Allowance(), 0), home)
+            values = path.find("values.yaml") if is_editable else None
+            return replace(chart, defaults=values.position()) if values else chart
 
         return self._once(path, load)
 
@@ -122,9 +126,23 @@ class ChartStore:
                     if not is_optional:
                         raise
                     found = _ChartContent(_failing_chart(name, wanted, str(error)))
-            files[f"charts/dependency-{digest(name, wanted)}.tgz"] = pack_chart(found.files)
+            files[f"charts/dependency-{digest(name, wanted)}.tgz"] = self._packaged(found)
             stand_ins += found.stand_ins
         return _ChartContent(files, tuple(stand_ins))
+
+    def _packaged(self, chart: _ChartContent) -> bytes:
+        """Helm heeds a subchart's .helmignore only when it packages it."""
+        if ".helmignore" not in chart.files:
+            return pack_chart(chart.files)
+        tools, folder = self._tools, self._keep(chart, None).folder
+        entry = tools.cache.folder / "downloads" / f"{folder.name}.tgz"
+        if not entry.exists():
+            with tools.cache.scratch() as scratch:
+                tools.run("helm", "package", "--", folder, folder=scratch)
+                archive = Source(folder.name, next(scratch.iterdir()).read_bytes())
+            # Helm's archive has the time in it, which would give the chart another digest.
+            tools.cache.keep(entry, pack_chart(_unpacked(archive, Allowance())))
+        return entry.read_bytes()
 
     def _find(self, address: ChartAddress, allowance: Allowance, depth: int) -> _ChartContent:
         name, wanted = address.name.rpartition("/")[2], address.version.replace("_", "+")

@@ -68,6 +68,8 @@ def _strongest_first(built: BuiltObject) -> Iterator[Position]:
     for source in reversed(built.origin.release.values if built.origin.release else ()):
         if source.position and not source.flag:
             yield from (*reversed(source.patches), source.position)
+    if built.origin.release and built.origin.position == built.origin.release.chart.defaults:
+        yield built.origin.position
 
 
 def _paths_to(value: Any, keys: Collection[str], at: FieldPath) -> Iterator[FieldPath]:

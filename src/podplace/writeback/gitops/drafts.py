@@ -16,7 +16,6 @@ from podplace.sources.gitops import (
     Position,
     patches_on,
 )
-from podplace.sources.gitops.checkouts import GitPath
 from podplace.writeback.gitops.grafts import (
     MisfitError,
     grafted,
@@ -34,7 +33,7 @@ from podplace.writeback.gitops.routes import (
     target_of,
     values_routes,
 )
-from podplace.writeback.gitops.sharing import Sharing, defaults_file
+from podplace.writeback.gitops.sharing import Sharing
 
 EditSubject: TypeAlias = BuiltObject | ChartRelease
 Changes: TypeAlias = Mapping[EditSubject, Object]
@@ -54,17 +53,13 @@ class Attempt(NamedTuple):
 class Routes:
     """All that is known of one build before anything is tried."""
 
-    def __init__(self, build: Build, root: GitPath, sharing: Sharing) -> None:
-        self.build, self._root, self.sharing = build, root, sharing
-
-    def defaults(self, release: ChartRelease) -> Position | None:
-        file = defaults_file(release)
-        return path.position() if file and (path := self._root / file).is_file() else None
+    def __init__(self, build: Build, sharing: Sharing) -> None:
+        self.build, self.sharing = build, sharing
 
     def of(self, subject: EditSubject, app: GitopsApp, change: Object) -> list[Attempt]:
         """A place that serves others too comes last, since it will do only if they all agree."""
         if isinstance(subject, ChartRelease):
-            routes = values_routes(subject, app, change, self.defaults(subject))
+            routes = values_routes(subject, app, change)
         else:
             routes = object_routes(subject, app, change)
         # An app that manages itself has no app above it to carry a change of its definition.
@@ -101,7 +96,7 @@ class Routes:
 
     def _uses(self, app: GitopsApp) -> Iterator[tuple[EditSubject, Position]]:
         for release in app.releases:
-            layers = (self.defaults(release), *(each.position for each in release.values))
+            layers = (release.chart.defaults, *(each.position for each in release.values))
             yield from ((release, each) for each in layers if each)
         for built in app.objects:
             yield from [(built, built.origin.position)] if built.origin.is_manifest else ()

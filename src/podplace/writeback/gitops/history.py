@@ -129,7 +129,8 @@ class History:
 
 def _sources_of(build: Build) -> Iterator[Source]:
     for app in build.apps:
-        layers = (layer.position for release in app.releases for layer in release.values)
+        layers = [layer.position for release in app.releases for layer in release.values]
+        layers += (release.chart.defaults for release in app.releases)
         positions = (each for built in app.objects for each in positions_of(built))
         yield from (e.document.source for e in (*layers, *positions) if e and e.is_editable)
 

@@ -70,7 +70,7 @@ class RepositoryPlacer:
         root = WorkTree(builder.root).root
         self._history = History(build, root, self._sharing)
         undone = self._history.undone
-        self._start = self._rebuild(undone) if undone else Routes(build, root, self._sharing)
+        self._start = self._rebuild(undone) if undone else Routes(build, sharing)
         self._goals = Goals(self._start.build, policies, namespace, kinds)
         self.placing = self._goals.placing
         self._releases = Releases(builder.tools, policies, kinds, self._goals.surroundings)
@@ -79,8 +79,7 @@ class RepositoryPlacer:
         self._warnings, self._notes = list(self._history.warnings), list[str]()
 
     def _rebuild(self, files: Files) -> Routes:
-        root = WorkTree(self._builder.root, files).root
-        return Routes(self._builder.build(replaced=files), root, self._sharing)
+        return Routes(self._builder.build(replaced=files), self._sharing)
 
     def find_edits(self, on_progress: Callable[[int, int], None]) -> RepositoryEdits:
         solved = self._solve(on_progress)

@@ -124,10 +124,8 @@ def with_values(old: Any, values: Any) -> Any:
     return {key: each for key, each in both.items() if each is not UNSET}
 
 
-def values_routes(
-    release: ChartRelease, app: GitopsApp, values: Object, defaults: Position | None
-) -> Iterator[Route]:
-    """The strongest layer that is in use, then the others, and then the chart's own `defaults`.
+def values_routes(release: ChartRelease, app: GitopsApp, values: Object) -> Iterator[Route]:
+    """The strongest layer that is in use, then the others, and then the chart's own defaults.
 
     None is weaker than a layer that is encrypted or not in git, which may set the same keys.
     """
@@ -149,7 +147,7 @@ def values_routes(
     if app.kind is AppKind.HELMFILE_RELEASE and isinstance(own.value, dict):
         listed = own.value.get("values") or []
         yield Route(own.at("values"), listed, [*listed, with_values({}, values)])
-    if defaults and readable == len(layers) and not is_packaged:
+    if (defaults := release.chart.defaults) and readable == len(layers) and not is_packaged:
         yield Route(defaults, defaults.value or {}, with_values(defaults.value or {}, values))
 
 

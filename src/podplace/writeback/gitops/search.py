@@ -83,7 +83,7 @@ class _RebuildReview:
     def __init__(
         self, draft: EditDraft, old: Routes, new: Routes, releases: Releases, leeway: Leeway
     ) -> None:
-        self._draft, self._old, self._new = draft, old, new
+        self._draft, self._old = draft, old
         self._releases, self._leeway = releases, leeway
         self._pairs = Comparison(old.build, new.build)
         self.checksums: list[str] = []
@@ -125,7 +125,7 @@ class _RebuildReview:
         self, release: ChartRelease, app: GitopsApp, values: Object
     ) -> str | None:
         new = self._pairs.releases.get(release)
-        if not new or _values(self._new, new) != with_values(_values(self._old, release), values):
+        if not new or _values(new) != with_values(_values(release), values):
             return f"values in {self._file(release)} would not win"
         if release in self._leeway.unbounded:
             return None
@@ -171,8 +171,8 @@ class _RebuildReview:
         )
 
 
-def _values(routes: Routes, release: ChartRelease) -> Object:
-    defaults = routes.defaults(release)
+def _values(release: ChartRelease) -> Object:
+    defaults = release.chart.defaults
     values: Object = merged(defaults.value if defaults else None, merged_values(release))
     return values
 

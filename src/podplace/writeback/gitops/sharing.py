@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Final, NamedTuple
+from typing import Final, NamedTuple
 
 from podplace.results import PodplaceError
 from podplace.sources.gitops import (
@@ -20,6 +20,7 @@ from podplace.sources.gitops import (
 from podplace.sources.gitops.checkouts import GitPath, WorkTree
 from podplace.sources.gitops.helmfile import HELMFILE_NAMES
 from podplace.sources.gitops.helmfile_state import helmfile_environment
+from podplace.sources.gitops.mentions import existing_paths, files_named_by, reachable_files
 from podplace.sources.manifest_files import KUSTOMIZATION_NAMES
 from podplace.writeback.gitops.comparison import Comparison, differences
 from podplace.writeback.gitops.grafts import mapping_in
@@ -41,14 +42,8 @@ def positions_of(built: BuiltObject) -> Iterator[Position]:
 
 
 def values_files(release: ChartRelease) -> set[str]:
-    layers = (p for each in release.values for p in (each.position, *each.patches) if p)
-    return {each.file for each in layers} | set(filter(None, [defaults_file(release)]))
-
-
-def defaults_file(release: ChartRelease) -> str | None:
-    """The chart's own values.yaml, if the chart is kept in the repository."""
-    home = release.chart.home
-    return None if home is None else posixpath.normpath(posixpath.join(home, "values.yaml"))
+    layers = (p for each in release.values for p in (each.position, *each.patches))
+    return {each.file for each in (*layers, release.chart.defaults) if each}
 
 
 def files_of(app: GitopsApp, root: GitPath) -> set[str]:
@@ -56,52 +51,13 @@ def files_of(app: GitopsApp, root: GitPath) -> set[str]:
     built = [*app.objects, *filter(None, [app.definition])]
     files = {app.position.file, *app.files, *(p.file for each in built for p in positions_of(each))}
     files.update(*map(values_files, app.releases))
-    if app.unbuilt:  # What it would have read is not known, so take all that it names.
-        named = _texts(app.definition.data if app.definition else app.position.value)
-        folders = list(_resolved(root, app.inputs))
-        references = [re.sub(r"^(\$[\w-]+)?/", "", each) for each in named]
-        paths = (path for base in (root, *folders) for path in _resolved(base, references))
-        files |= _reachable([*folders, *filter(GitPath.is_file, paths)])
-    return files
+    return files | files_named_by(app, root) if app.unbuilt else files
 
 
 def inputs_of(app: GitopsApp, root: GitPath) -> set[str]:
     """Its files, less those that define it, where other apps may be defined too."""
     defining = positions_of(app.definition) if app.definition else [app.position]
     return files_of(app, root) - {each.file for each in defining}
-
-
-def _reachable(pending: list[GitPath]) -> set[str]:
-    seen: set[GitPath] = set()
-    while pending:
-        if (path := pending.pop()) in seen:
-            continue
-        seen.add(path)
-        with suppress(PodplaceError):
-            if path.name in KUSTOMIZATION_NAMES:
-                names = (each.rpartition("=")[2] for each in _texts(path.position().value))
-                pending += _resolved(path.parent, list(names))
-            elif path.is_folder() and (found := path.find(*KUSTOMIZATION_NAMES)):
-                pending.append(found)
-            elif path.is_folder():
-                is_chart = path.find("Chart.yaml")
-                pending += _resolved(path, ["values.yaml"] if is_chart else path.names())
-    return {path.path for path in seen if path.is_file()}
-
-
-def _resolved(folder: GitPath, references: Sequence[str]) -> Iterator[GitPath]:
-    for reference in references:
-        with suppress(PodplaceError):
-            if (path := folder / reference).type:
-                yield path
-
-
-def _texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict | list):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from _texts(each)
-    elif isinstance(value, str):
-        yield value
 
 
 def yaml_files(root: GitPath) -> Iterator[GitPath]:
@@ -144,7 +100,7 @@ class Sharing:
         root = self._root = WorkTree(build.root).root
         self._folder = build.root
         self.own = set[str]().union(*(files_of(app, root) for app in build.apps))
-        self._top = self.own & _top_files(list(_resolved(root, entries)))
+        self._top = self.own & _top_files(list(existing_paths(root, entries)))
         self.others: list[OtherEntryPoint] = []
         self._shared = dict(_shared_by_environments(build, root))
         for app in build.unbuilt:
@@ -154,7 +110,7 @@ class Sharing:
         known = set(self.own)
         for file in sorted(filter(_may_be_entry, yaml_files(root)), key=_likeliest_first):
             # What a kustomization takes in can be read off it, and most take in nothing of ours.
-            is_apart = file.name in KUSTOMIZATION_NAMES and not self.own & _reachable([file])
+            is_apart = file.name in KUSTOMIZATION_NAMES and not self.own & reachable_files([file])
             if file.path not in known and not is_apart:
                 known |= self._add_other(self._entry_at(file), builder_of)
 
@@ -177,7 +133,7 @@ class Sharing:
             builder = builder_of([self._folder / entry.path])
             build = builder.build()
         except PodplaceError:
-            files = foreign = _reachable([entry])
+            files = foreign = reachable_files([entry])
         else:
             files = foreign = set[str]().union(*(files_of(app, self._root) for app in build.apps))
             if includes := bool(self._top) and self._top <= files:
@@ -231,7 +187,9 @@ def _shared_by_environments(build: Build, root: GitPath) -> Iterator[tuple[str, 
     environment is taken to be its own."""
     own = helmfile_environment()
     helmfiles = (app for app in build.apps if app.kind is AppKind.HELMFILE)
-    texts = (path.read().text for app in helmfiles for path in _resolved(root, sorted(app.files)))
+    texts = (
+        path.read().text for app in helmfiles for path in existing_paths(root, sorted(app.files))
+    )
     names = {
         name
         for text in texts
