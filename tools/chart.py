@@ -14,6 +14,7 @@ from podplace.install.bundle import certificates
 from podplace.install.crds import crds
 from podplace.install.deployment import (
     KUBELET_PORT,
+    SUMMARY,
     InstallOptions,
     deployment,
     disruption_budget,
@@ -138,7 +139,7 @@ def _chart() -> Object:
     return {
         "apiVersion": "v2",
         "name": "podplace",
-        "description": "Say once where pods belong, and have it hold for every pod.",
+        "description": SUMMARY,
         "type": "application",
         "version": __version__,
         "appVersion": __version__,

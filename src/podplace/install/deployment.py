@@ -16,6 +16,7 @@ from podplace.sources.cluster.resources import Resource
 NAME: Final = "podplace"
 """Of the Deployment, its Service, account and roles, and of both webhook configurations."""
 
+SUMMARY: Final = "Say once where pods belong, and have it hold for every pod."
 SECRET_NAME: Final = "podplace-tls"
 CONTAINER_PORT: Final = 8443
 KUBELET_PORT: Final = 10250

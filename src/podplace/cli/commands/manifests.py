@@ -1,5 +1,6 @@
 import re
 import sys
+from pathlib import Path
 from typing import Any
 
 import click
@@ -10,6 +11,7 @@ from podplace.documents import to_yaml
 from podplace.install.bundle import install_objects
 from podplace.install.crds import crds
 from podplace.install.deployment import DEFAULT_IMAGE, KUBELET_PORT, InstallOptions
+from podplace.install.olm import bundle_files
 from podplace.kube.formats import (
     glob_problem,
     label_key_problem,
@@ -17,7 +19,7 @@ from podplace.kube.formats import (
     object_name_problem,
 )
 from podplace.policy.selection import Policies
-from podplace.results import Object, Severity
+from podplace.results import Object, PodplaceError, Severity
 
 _DEFAULTS = InstallOptions()
 
@@ -131,8 +133,16 @@ def _labels(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> di
     default=None,
     help="Print the CRDs alone, or everything but them.",
 )
+@click.option(
+    "--olm-bundle",
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="FOLDER",
+    help="Write the objects to this new folder, as a bundle for the Operator Lifecycle Manager.",
+)
 @policy_options
-def command(policy: PolicyOptions, only_crds: bool | None, **choices: Any) -> None:
+def command(
+    policy: PolicyOptions, only_crds: bool | None, olm_bundle: Path | None, **choices: Any
+) -> None:
     """Print what installs podplace in a cluster.
 
     The policy, if one is given, places podplace's own pods; it is not installed.
@@ -142,9 +152,16 @@ def command(policy: PolicyOptions, only_crds: bool | None, **choices: Any) -> No
       podplace manifests --image registry.example.com/podplace:1 | kubectl apply -f -
       podplace manifests --image registry.example.com/podplace:1 --preset infra --cert-manager
       podplace manifests --image registry.example.com/podplace:1 --host-network --port 9443
+      podplace manifests --image registry.example.com/podplace:1 --olm-bundle bundle
       podplace manifests --crds
       podplace manifests --no-crds | kubectl delete -f -
     """
+    if olm_bundle and only_crds is not None:
+        raise click.UsageError("a bundle always has the CRDs: leave out --crds and --no-crds")
+    if olm_bundle and choices["cert_manager"]:
+        raise click.UsageError(
+            "a bundle cannot hold cert-manager's kinds: leave out --cert-manager"
+        )
     if only_crds:
         _write(crds())
         return
@@ -165,7 +182,22 @@ def command(policy: PolicyOptions, only_crds: bool | None, **choices: Any) -> No
         tell("warning: no policy matches podplace's own Deployment, so it is not placed")
     if options.image == DEFAULT_IMAGE:
         tell(f"note: {DEFAULT_IMAGE} is in no registry: to install, build it and give --image")
-    _write(objects)
+    if olm_bundle:
+        _write_folder(olm_bundle, bundle_files(objects))
+    else:
+        _write(objects)
+
+
+def _write_folder(folder: Path, files: dict[str, str]) -> None:
+    try:
+        if folder.exists() and any(folder.iterdir()):  # OLM would install what is left there too.
+            raise PodplaceError(f"{folder} is not empty: remove it, or name a new folder")
+        for name, text in files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).write_bytes(text.encode())
+    except OSError as error:
+        raise PodplaceError(f"{folder} cannot be written: {error.strerror}") from None
+    tell(f"wrote the bundle to {folder}")
 
 
 def _write(objects: list[Object]) -> None:
