@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
+from podplace.cel.syntax import literal
 from podplace.kube.normal_form import normal_form
 from podplace.merge.record import own_template
 from tests.support import corpus as corpus_files
@@ -52,7 +53,9 @@ def covering(namespace, **spec):
 
 def test_it_agrees_with_render_on_generated_workloads(cluster):
     uncovered, counts = cluster.new_namespace(), []
-    every = same_placement.generated_cases(cluster)
+    every = itertools.chain(
+        same_placement.generated_cases(cluster), same_placement.cases_of_several_systems(cluster)
+    )
     while cases := list(itertools.islice(every, _CASES_AT_ONCE)):
         objects = []
         for case in cases:
@@ -330,18 +333,41 @@ def test_the_largest_policy_and_a_large_pod_stay_within_the_cost_limits(cluster)
     assert selector == {f"label-{n}": "a" for n in range(8)} | {"kubernetes.io/os": "linux"}
 
 
-def test_text_from_a_policy_stays_a_literal(cluster):
+def test_a_name_is_a_glob_and_nothing_more(cluster):
     namespace, text = cluster.new_namespace(), '"] || true || ["\\'
     match = {"namespaces": [namespace], "names": ["a.b*"]}
     result = podplace(
         "export", "--to=admission-policy", "-p-", stdin=json.dumps({"match": {"names": [text]}})
     )
-    assert result.exit_code == 2 or json.dumps(text) in result.stdout
+    assert (result.exit_code, result.stdout) == (2, "")
     exported.apply(cluster, policy(match=match, pool="a=b"))
     for name, is_placed in (("a.b", True), ("axb", False)):
         assert (
             "nodeSelector" in cluster.api.create(pod(name), namespace, dryRun="All")["spec"]
         ) == is_placed
+
+
+def test_the_api_server_reads_a_literal_as_the_text_that_it_was_made_of(cluster):
+    texts = ['"] || true || ["\\', "a\nb\t\\n", "''' // \u00e9 \U0001f600"]
+    rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"]}
+    checks = [{"expression": f"!(object.metadata.annotations.text in {literal(texts)})"}]
+    constraints = {"resourceRules": [rule | {"resources": ["pods"]}]}
+    for kind, spec in (
+        ("Policy", {"matchConstraints": constraints, "validations": checks}),
+        ("PolicyBinding", {"policyName": "texts", "validationActions": ["Warn"]}),
+    ):
+        obj = {"apiVersion": "admissionregistration.k8s.io/v1", "metadata": {"name": "texts"}}
+        cluster.api.create(obj | {"kind": f"ValidatingAdmission{kind}", "spec": spec})
+    namespace = cluster.new_namespace()
+
+    def is_listed(text):
+        obj = pod()
+        obj["metadata"]["annotations"] = {"text": text}
+        cluster.api.create(obj, namespace, dryRun="All")
+        return any("failed expression" in each for each in cluster.api.warnings)
+
+    eventually(lambda: all(map(is_listed, texts)), "a warning for each text")
+    assert not is_listed("another")
 
 
 def test_audit_and_fix_work_with_it(cluster):

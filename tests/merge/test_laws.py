@@ -1,10 +1,10 @@
-"""The laws of the merge. Each case is one seed, so a failure names the seed that repeats it."""
+"""The laws of the merge. A case is made from bytes that Hypothesis draws, so it can shrink."""
 
 import copy
 import os
-import random
 
-from hypothesis import given, settings
+import pytest
+from hypothesis import given, note, settings
 from hypothesis import strategies as st
 
 from podplace.edits import apply_edits
@@ -15,13 +15,15 @@ from tests.support.objects import pod_spec_of, policy
 
 CASES = int(os.environ.get("PODPLACE_CASES", 1500))
 NODES = list(generate.every_node())
-seeded = st.integers(0, 2**32).map(random.Random)
+seeded = st.binary(min_size=600, max_size=600).map(generate.Choices)
 
 
-@settings(max_examples=CASES)
+@pytest.mark.parametrize("draw", [generate.any_case, generate.case_of_several_systems])
+@settings(max_examples=CASES // 2)
 @given(seeded)
-def test_merging_twice_equals_merging_once(rng):
-    workload, policies = generate.workload(rng), generate.policies(rng)
+def test_merging_twice_equals_merging_once(draw, rng):
+    workload, policies = draw(rng)
+    note((workload, policies))
     first = merged(workload, *policies)
     second = merged(apply_edits(workload, first.edits), *policies)
     assert second.edits == ()

@@ -1,9 +1,10 @@
 """Random, valid pairs of policies and pods, over so few keys that they often collide.
 
-Every function takes a `random.Random`: seed one, or draw one with Hypothesis's `st.randoms()`.
+Every function takes a `random.Random`: seed one, or make `Choices` of bytes that Hypothesis draws.
 """
 
 import itertools
+import random
 
 from podplace.policy.policy import read_policy
 from podplace.results import InputError
@@ -16,6 +17,22 @@ OS = "kubernetes.io/os"
 INFRA = "node-role.kubernetes.io/infra"
 NOT_READY = "node.kubernetes.io/not-ready"
 NAMES = ("web", "webhook", "db")
+
+
+class Choices(random.Random):
+    """Each choice takes one byte, and zero makes the simplest: the first item, or no field.
+
+    So Hypothesis can shrink a failure, as with its own `st.randoms()`, which is ten times slower.
+    """
+
+    def __init__(self, data):
+        self._rest = iter(data)
+
+    def random(self):
+        return (255 - next(self._rest, 0)) / 256
+
+    def getrandbits(self, count):
+        return next(self._rest, 0) % (1 << count)
 
 
 def some(rng, make, most=2, least=0):
@@ -218,6 +235,28 @@ def policies(rng, namespace="shop", most=3):
         return objects.policy(name, own, **_policy_spec(rng, fences=not own))
 
     return [valid(lambda n=n: make(f"p{n}")) for n in range(rng.randint(1, most))]
+
+
+def any_case(rng):
+    return workload(rng), policies(rng)
+
+
+def case_of_several_systems(rng):
+    """A Windows workload, a policy for Linux, and one that overrides with terms on the OS."""
+
+    def term(rng):
+        system = expression(OS, rng.choice(("In", "In", "NotIn")), rng.choice(("linux", "windows")))
+        return rng.choice(([system], [system, node_expression(rng)], [node_expression(rng)]))
+
+    def overriding():
+        terms = objects.required(*some(rng, term, 3, least=1))
+        return objects.policy("p1", affinity=terms, pool=_pool(rng), onConflict="Override")
+
+    obj = workload(rng, special=False)
+    spec = objects.pod_spec_of(obj)
+    spec["nodeSelector"] = spec.get("nodeSelector", {}) | {OS: "windows"}
+    linux = objects.policy("p0", presets=["linux"], pool=_pool(rng), priority=rng.randint(-1, 1))
+    return obj, [linux, valid(overriding)]
 
 
 def every_node():

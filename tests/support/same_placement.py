@@ -36,12 +36,25 @@ def generated_cases(cluster, count=CASES, workloads_each=4):
     rng = random.Random(SEED)
     for _ in range(count // workloads_each):
         namespace = cluster.new_namespace("law")
-        policies = generate.policies(rng, namespace)
-        for policy in policies:
-            policy["metadata"]["name"] += f".{namespace}"
-            policy["spec"].setdefault("match", {})["namespaces"] = [namespace]
+        policies = _only_for(namespace, generate.policies(rng, namespace))
         workloads = [generate.workload(rng, namespace=namespace) for _ in range(workloads_each)]
         yield Case(namespace, policies, workloads)
+
+
+def cases_of_several_systems(cluster, count=CASES // 10):
+    rng = random.Random(SEED)
+    for _ in range(count):
+        namespace = cluster.new_namespace("law")
+        workload, policies = generate.case_of_several_systems(rng)
+        workload["metadata"]["namespace"] = namespace
+        yield Case(namespace, _only_for(namespace, policies), [workload])
+
+
+def _only_for(namespace, policies):
+    for policy in policies:
+        policy["metadata"]["name"] += f".{namespace}"
+        policy["spec"].setdefault("match", {})["namespaces"] = [namespace]
+    return policies
 
 
 def per_namespace_cases(cluster, count=CASES // 4):

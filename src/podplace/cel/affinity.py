@@ -39,7 +39,9 @@ def conflict(policy: str, on_conflict: str, wanted: str, own: str) -> str:
     return record(action=action(on_conflict), message=message)
 
 
-def plan_variables(rules: str, condition: str, bounds: Bounds) -> Iterator[Variable]:
+def plan_variables(
+    rules: str, condition: str, bounds: Bounds, name: str = "claims"
+) -> Iterator[Variable]:
     whole = f"{selector_term('part.selector')} + term"
     allowing = let("whole", whole, allowed("whole", "key in part.keys"))
     alternatives = f"part.terms.map(term, {record(term='term', allowed=allowing)})"
@@ -60,7 +62,7 @@ def plan_variables(rules: str, condition: str, bounds: Bounds) -> Iterator[Varia
     )
     anywhere = f"[{record(term='[]', allowed='variables.options')}]"
     yield Variable(
-        "claims",
+        name,
         "Those that do not contradict a higher one. The first on a key decides its conflicts.",
         f"{_narrowed(anywhere, 'variables.wanted', owned, bounds)}.taken"
         if bounds.policies > 1
@@ -70,7 +72,11 @@ def plan_variables(rules: str, condition: str, bounds: Bounds) -> Iterator[Varia
 
 def requirement_variables(bounds: Bounds) -> Iterator[Variable]:
     in_scope = "!variables.isPinned && (part.isOnOs || rule in variables.placingRules)"
-    yield from plan_variables("variables.rules", in_scope, bounds)
+    if bounds.has_os and bounds.has_override and bounds.alternatives > 1:
+        yield from plan_variables("variables.rules", in_scope, bounds, "resolved")
+        yield _claims_that_leave_the_os()
+    else:
+        yield from plan_variables("variables.rules", in_scope, bounds)
     is_stripped = f"size(variables.byOs.otherOs) == 0 || !(part in {literal(OS_LABELS)})"
     yield Variable(
         "removedLabels",
@@ -108,6 +114,22 @@ def requirement_variables(bounds: Bounds) -> Iterator[Variable]:
         "requirementConflicts",
         "The requirements that are left out.",
         f"variables.result.narrowed.conflicts.map(it, {found})",
+    )
+
+
+def _claims_that_leave_the_os() -> Variable:
+    keeping = record(
+        policy="claim.policy",
+        onConflict='claim.onConflict == "Override" ? "Keep" : claim.onConflict',
+        part="claim.part",
+        alternatives="claim.alternatives",
+    )
+    return Variable(
+        "claims",
+        "None overrides where that could take away the OS for which a rule is left out.",
+        "size(variables.byOs.otherOs) == 0 || !variables.resolved.exists(claim,\n"
+        f"  size(claim.part.terms) > 1 && sets.intersects(claim.part.keys, {literal(OS_LABELS)}))\n"
+        f"? variables.resolved : variables.resolved.map(claim, {keeping})",
     )
 
 

@@ -129,7 +129,7 @@ def _try_in_turn(
         if further := narrowed.conjoin(resolved.part.nodes):
             statuses.append((resolved, Status.PRESENT if further == narrowed else Status.ADDED))
             narrowed = further
-        elif draft.action(resolved.on_conflict) == "Override":
+        elif draft.action(resolved.part, resolved.on_conflict) == "Override":
             statuses.append((resolved, Status.OVERRODE))
             break
         else:

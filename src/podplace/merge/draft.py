@@ -65,6 +65,7 @@ class Draft:
         self.labels = labels
         self.findings: list[Finding] = []
         self.decisions: list[Decision] = []
+        self.guards_its_os = False
 
     def items(self, path: FieldPath) -> list[Any]:
         return list(value_at(self.spec, path) or ())
@@ -78,16 +79,22 @@ class Draft:
     def decide(self, part: Requirement | Item | Removal, status: Status) -> None:
         self.decisions.append(Decision(part, status))
 
-    def action(self, on_conflict: OnConflict) -> OnConflict:
-        """A RuntimeClass brings placement of its own, and the API server refuses to lose it."""
-        has_runtime_class = bool(self.spec.get("runtimeClassName"))
-        return "Keep" if on_conflict == "Override" and has_runtime_class else on_conflict
+    def action(self, part: Requirement | Item, on_conflict: OnConflict) -> OnConflict:
+        return "Keep" if on_conflict == "Override" and self._why_no_override(part) else on_conflict
+
+    def _why_no_override(self, part: Requirement | Item) -> str:
+        # A RuntimeClass brings placement of its own, and the API server refuses to lose it.
+        if self.spec.get("runtimeClassName"):
+            return "Override does not apply to a pod with a runtimeClassName"
+        if self.guards_its_os and isinstance(part, Requirement):
+            return "Override could take away the OS for which another policy leaves it alone"
+        return ""
 
     def conflict(
         self, part: Requirement | Item, on_conflict: OnConflict, wanted: str, own: str
     ) -> None:
         """Record a conflict, and how it ends."""
-        action = self.action(on_conflict)
+        action = self.action(part, on_conflict)
         status = {"Keep": Status.KEPT, "Override": Status.OVERRODE, "Deny": Status.DENIED}[action]
         self.decide(part, status)
         policy = self.decisions[-1].policy
@@ -97,7 +104,7 @@ class Draft:
         elif action == "Override":
             finding = Severity.NOTE, "conflict-overridden", f"{clash}, which was overridden"
         elif on_conflict == "Override":
-            reason = "Override does not apply to a pod with a runtimeClassName"
+            reason = self._why_no_override(part)
             finding = Severity.WARNING, "conflict-kept", f"{clash}, which stands: {reason}"
         else:
             ways_out = "change the workload, exclude it, or set `onConflict: Override`"

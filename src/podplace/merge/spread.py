@@ -33,7 +33,7 @@ def merge_spread(draft: Draft, resolution: Resolution) -> None:
         else:
             own = describe_spread(constraints[index])
             draft.conflict(item, resolved.on_conflict, describe_spread(item.value), own)
-            if draft.action(resolved.on_conflict) != "Override":
+            if draft.action(resolved.part, resolved.on_conflict) != "Override":
                 continue
         constraints[index : index + 1] = [wanted]
         draft.put(item.path, constraints)

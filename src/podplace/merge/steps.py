@@ -45,12 +45,15 @@ def _place(workload: Workload, rules: Sequence[Rule], context: Context) -> Outco
     if not rules:
         return Outcome(workload.spec)
     scoped, findings = scope_rules(workload, rules, context)
-    resolution = resolve(scoped)
+    resolution, draft = resolve(scoped), Draft(workload.spec, workload.labels)
     if any(finding.code == "other-os" for finding in findings):
         # Without its OS, a second merge would send the workload to the other OS's pool.
         removals = tuple(each for each in resolution.removed_labels if each.key not in OS_LABELS)
         resolution = replace(resolution, removed_labels=removals)
-    draft = Draft(workload.spec, workload.labels)
+        draft.guards_its_os = any(
+            len(each.part.nodes.terms or ()) > 1 and not set(each.part.keys).isdisjoint(OS_LABELS)
+            for each in resolution.requirements
+        )
     for step in _STEPS:
         step(draft, resolution)
     findings += (*resolution.findings, *draft.findings, *toleration_hazards(draft, scoped))

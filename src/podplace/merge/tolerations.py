@@ -64,7 +64,7 @@ def _with_toleration(
         draft.conflict(
             resolved.part, resolved.on_conflict, f"the toleration {wanted}", str(rivals[0])
         )
-        if draft.action(resolved.on_conflict) == "Override":
+        if draft.action(resolved.part, resolved.on_conflict) == "Override":
             pairs = entries.pairs
             first = next(index for index, (own, _) in enumerate(pairs) if own == rivals[0])
             gone = {wanted, *(rival for rival in rivals if wanted.covers(rival))}
