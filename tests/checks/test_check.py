@@ -207,12 +207,12 @@ def test_a_template_node_takes_the_replicas_that_have_no_room(check):
 
 
 @pytest.mark.parametrize("pools", [3, 40])
-def test_the_table_fits_80_columns(run, pools):
+def test_the_report_fits_80_columns(run, pools):
     nodes = [node(f"n{n}", {"dedicated": f"pool-{n}"}) for n in range(pools)]
     objects = workload(name="a-rather-long-name" * 3), workload(nodeSelector={"zone": "x"})
     result = run(*objects, nodes=nodes, flags=("--node-selector", "dedicated=pool-1"))
     assert max(map(len, result.stdout.splitlines())) <= 80
-    assert result.stdout.endswith("2 workloads: 1 ok, 1 nowhere\n")
+    assert result.stdout.startswith("Of 2 workloads, 1 can land nowhere.\n")
 
 
 @pytest.mark.parametrize(

@@ -26,9 +26,9 @@ def words(result):
 def test_workloads_with_the_same_trouble_are_explained_once(run):
     objects = [workload(name=f"app-{n}", containers=requesting(cpu="2")) for n in range(7)]
     said = words(run(objects))
-    assert said.count("no node will take it") == 1
-    assert "the same for Deployment default/app-1, " in said and "app-3 and 3 more" in said
-    assert words(run(objects, (), "-v")).count("no node will take it") == 7
+    assert said.count("requests 2 cpu") == 1
+    assert "Deployments default/app-0, default/app-1, default/app-2 and 4 more" in said
+    assert words(run(objects, (), "-v")).count("Deployment default/app-") == 7
 
 
 def test_a_job_that_waits_for_the_room_of_others_gets_a_hint(run):

@@ -94,8 +94,8 @@ def test_what_is_in_git_is_judged_as_it_is(repo):
     assert report["unbuilt"][0].items() >= {"name": "old", "file": "clusters/prod/old.yaml"}.items()
     text = check(repo, output="table").stdout
     assert "  at plain/deeper/jobs.yml:5, in app plain" in text
-    assert "unbuilt: clusters/prod/old.yaml:1: Kustomization flux-system/old: its path" in text
-    assert text.endswith("6 workloads: 4 ok, 1 escapes, 1 nowhere; 1 app not built\n")
+    assert "Not built:\n  clusters/prod/old.yaml:1: Kustomization flux-system/old: its path" in text
+    assert text.startswith("1 app cannot be built; besides, of 6 workloads, 1 can land nowhere")
 
 
 BAD = {
@@ -177,11 +177,11 @@ def test_a_harmless_pull_request_passes_though_the_base_has_faults(repo, name):
     result = check(repo, "--base", "main", output="table")
     assert result.exit_code == 0, result.stdout
     assert (
-        "note: at fault in main too, and no worse now: Deployment tools/prod-cache-a"
-        in result.stdout
+        "  at fault in main too, and no worse now: Deployment tools/prod-cache-a" in result.stdout
     )
     assert (
-        "unchecked: Kustomization flux-system/old, which cannot be built in main" in result.stdout
+        "Kustomization flux-system/old, which cannot be built in main"
+        in result.stdout.partition("Not checked:")[2]
     )
 
 
@@ -283,7 +283,7 @@ def test_render_prints_the_placed_build_and_names_what_is_unbuilt(repo):
 def test_explain_names_the_app_and_the_file(repo):
     flags = ("-f", "clusters/prod", *repo.flags(), "--exclude=old", "-p", "policy.yaml")
     result = podplace("explain", "deployment/shop", *flags)
-    assert result.stdout.startswith(f"Deployment shop/shop\n  at {SHOP}:7, in app shop\n")
+    assert f"\nIt is at {SHOP}:7, in app shop.\n" in result.stdout
     assert result.exit_code == 0
 
 

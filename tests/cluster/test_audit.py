@@ -56,7 +56,7 @@ def test_a_pod_that_is_pending_by_a_policy_is_explained_and_mended(shop):
     eventually(lambda: shop.audit()["verdicts"] == {"app": "pending"}, "a Pending pod")
     [name] = (each["metadata"]["name"] for each in shop.api.pods(shop.namespace))
     audited = podplace("audit", *shop.flags).stdout
-    assert "note: no node has dedicated=platfrom; 1 has dedicated=platform" in audited
+    assert "    no node has dedicated=platfrom; 1 has dedicated=platform" in audited
     for target in (f"pod/{name}", "deploy/app"):
         text = podplace("explain", target, *shop.flags).stdout
         assert "from policy policy, pool; added" in text
@@ -82,7 +82,7 @@ def test_a_missing_agent_comes_with_a_patch_that_mends_it(shop):
 
 def test_a_policy_that_the_webhook_has_not_read_is_named(shop):
     shop.apply(**POOL)
-    assert podplace("audit", *shop.flags).stderr == ""
+    assert "not in force" not in podplace("audit", *shop.flags).output
     with shop.installed.down():
         shop.api.patch(policy(), {"spec": {"pool": "dedicated=edge"}})
         for command in (("audit",), ("check", "--cluster")):

@@ -1,10 +1,8 @@
 """Generated clusters for `survey` and `import`: sound ones, and risks to plant in them."""
 
-import os
 import random
 
 from tests.support.checking import pods_of
-from tests.support.cli import ROOT
 from tests.support.deployments import ZONE, requesting
 from tests.support.objects import expression, namespace, node, required, workload
 
@@ -90,11 +88,3 @@ class Estate:
             "missing-agent": (self.nodes["general"], {"kind": "DaemonSet"}),
         }[code]
         return code, *self.run(name, "shop", nodes, **spec)
-
-
-def assert_golden(name, text):
-    """`PODPLACE_GOLDEN=write` rewrites the file."""
-    path = ROOT / "tests/surveys/golden" / name
-    if os.environ.get("PODPLACE_GOLDEN") == "write":
-        path.write_text(text)
-    assert text == path.read_text()

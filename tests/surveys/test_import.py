@@ -9,8 +9,9 @@ import yaml
 import podplace
 from podplace.surveys.results import RiskCode
 from tests.support import cli, generate
+from tests.support.golden import assert_golden
 from tests.support.objects import namespace, pod_spec_of, workload
-from tests.support.surveying import Estate, assert_golden, spellings
+from tests.support.surveying import Estate, spellings
 
 
 def run_import(objects, *flags):

@@ -3,13 +3,15 @@ import json
 import pytest
 
 import podplace
-from podplace.report.survey import survey_lines
+from podplace.report.layout import report_lines
+from podplace.report.survey import survey_report
 from podplace.surveys.results import RiskCode
 from tests.support import cli
 from tests.support.checking import setting
 from tests.support.cli import write_yaml
+from tests.support.golden import assert_golden
 from tests.support.objects import node, workload
-from tests.support.surveying import EVERY_TAINT, Estate, assert_golden
+from tests.support.surveying import EVERY_TAINT, Estate
 
 
 def risks(objects, **options):
@@ -151,18 +153,18 @@ def test_pools_go_by_their_labels(labels, taints, names):
 
 def test_the_wording(tmp_path):
     estate = Estate()
-    assert_golden("clean.txt", survey_of(tmp_path, estate.objects).stdout)
+    assert_golden("survey-clean.txt", survey_of(tmp_path, estate.objects).stdout)
     for number, code in enumerate([*RiskCode, "one-node"]):
         estate.plant(code, f"risky-{number}")
-    assert_golden("risks.txt", survey_of(tmp_path, estate.objects).stdout)
-    assert_golden("risks-verbose.txt", survey_of(tmp_path, estate.objects, "-v").stdout)
+    assert_golden("survey-risks.txt", survey_of(tmp_path, estate.objects).stdout)
+    assert_golden("survey-risks-verbose.txt", survey_of(tmp_path, estate.objects, "-v").stdout)
 
 
 def test_five_workloads_with_one_cause_take_at_most_20_lines():
     estate = Estate()
     for number in range(5):
         estate.run(f"odd-{number}", "shop", estate.apart("pool-0"), tolerations=EVERY_TAINT)
-    lines = survey_lines(podplace.survey(estate.objects), 80)
+    lines = report_lines(survey_report(podplace.survey(estate.objects), 80), 80)
     assert len(lines) <= 20 and sum("odd-" in line for line in lines) == 5
 
 
@@ -173,6 +175,6 @@ def test_a_large_cluster_fits_one_screen():
     estate.objects.append(workload("Rollout"))
     survey = podplace.survey(estate.objects)
     assert survey.counts.nodes == 1500 and survey.counts.workloads > 8000
-    lines = survey_lines(survey, 80)
+    lines = report_lines(survey_report(survey, 80), 80)
     assert len(lines) <= 80 and max(map(len, lines)) <= 80
-    assert_golden("large.txt", "\n".join(lines) + "\n")
+    assert_golden("survey-large.txt", "\n".join(lines) + "\n")

@@ -16,7 +16,8 @@ from podplace.dialects.importer import import_policies
 from podplace.documents import Source, parse
 from podplace.policy.inputs import load_policies
 from podplace.policy.selection import Policies
-from podplace.report.check import check_lines
+from podplace.report.check import check_report
+from podplace.report.layout import report_lines
 from podplace.sources.cluster.installation import Settings
 from podplace.sources.objects import read_documents
 from podplace.sources.snapshot import load_snapshot
@@ -85,7 +86,9 @@ def check(data: bytes) -> None:
     with suppress(podplace.PodplaceError):
         source = Source.from_bytes("input", data)
         manifests = Manifests(read_documents([source]), "shop")
-        list(check_lines(check_manifests(manifests, load_snapshot([source]), POLICIES), 80, True))
+        result = check_manifests(manifests, load_snapshot([source]), POLICIES)
+        for verbose in (False, True):
+            report_lines(check_report(result, verbose), 80, verbose)
 
 
 def _workloads(kinds: tuple[str, ...], namespace: str = "shop") -> list[dict]:

@@ -163,7 +163,7 @@ def _changes(now: CheckResult, base: CheckResult, name: str) -> CheckResult:
     if removed := [str(before[key]) for key in before if key not in after]:
         notes.append(f"no longer built: {name_some(removed)}")
     warnings = [each for each in now.warnings if each not in base.warnings]
-    return replace(now, workloads=changed, warnings=warnings, notes=notes)
+    return replace(now, workloads=changed, warnings=warnings, notes=notes, base=name)
 
 
 def _by_key(workloads: list[WorkloadCheck]) -> dict[WorkloadKey, WorkloadCheck]:

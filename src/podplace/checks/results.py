@@ -108,7 +108,7 @@ class Unbuilt(Struct, frozen=True):
 class CheckResult(Struct, frozen=True):
     """`unchecked` holds for every workload, and `warnings` are about no single one.
 
-    `notes` say how to read the result.
+    `notes` say how to read the result. With a `base` revision, it has only what differs from that.
     """
 
     workloads: list[WorkloadCheck]
@@ -118,6 +118,7 @@ class CheckResult(Struct, frozen=True):
     notes: list[str] = field(default_factory=list)
     unbuilt: list[Unbuilt] = field(default_factory=list)
     all_nodes: Nodes | None = None
+    base: str | None = None
 
     @property
     def ok(self) -> bool:

@@ -1,18 +1,21 @@
 """Data goes to stdout, and everything else to stderr."""
 
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Any, Final
+from typing import Any, Final, TextIO
 
 import click
 import msgspec
 
+from podplace.report.layout import MOST_LINES, Heading, Report, report_lines
 from podplace.results import InputError, PodplaceError
 
 FOUND_SOMETHING: Final = 1
 COULD_NOT_RUN: Final = 2
 
+_COLOURS: Final = {"good": "green", "bad": "red", "warn": "yellow"}
 # Names and values come from other people's files, and must not drive the terminal.
 _CONTROL_CHARACTERS: Final = {
     code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"
@@ -35,7 +38,23 @@ def write(data: str | bytes) -> None:
 
 
 def write_lines(lines: Iterable[str]) -> None:
-    write("".join(f"{line.translate(_CONTROL_CHARACTERS)}\n" for line in lines))
+    in_colour = _has_colour(sys.stdout)
+    write("".join(f"{_for_terminal(line, in_colour)}\n" for line in lines))
+
+
+def write_report(report: Report, verbose: bool, most_lines: int = MOST_LINES) -> None:
+    write_lines(report_lines(report, terminal_width(), verbose, most_lines))
+
+
+def _has_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def _for_terminal(line: str, in_colour: bool) -> str:
+    text = line.translate(_CONTROL_CHARACTERS)
+    if in_colour and isinstance(line, Heading):
+        return click.style(text, fg=_COLOURS.get(line.tone), bold=True)
+    return text
 
 
 def write_json(value: Any) -> None:
@@ -50,7 +69,7 @@ def terminal_width() -> int:
 
 def tell(*lines: str) -> None:
     for line in lines:
-        click.echo(line.translate(_CONTROL_CHARACTERS), err=True)
+        click.echo(_for_terminal(line, _has_colour(sys.stderr)), err=True)
 
 
 @contextmanager

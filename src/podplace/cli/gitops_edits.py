@@ -11,7 +11,7 @@ from podplace.documents import Source, write_atomically
 from podplace.policy.selection import Policies
 from podplace.report.diffs import unified_diff
 from podplace.report.repository_edits import file_lines, note_lines, unreached_lines
-from podplace.report.summary import finding_lines, summary_lines
+from podplace.report.summary import placed_answer, placed_notes, render_lines
 from podplace.sources.inventory import Kinds
 from podplace.writeback.gitops.lock import LOCK_FILE
 from podplace.writeback.gitops.repository import RepositoryPlacer
@@ -30,6 +30,7 @@ def edit_repository(
     check: bool,
     strict: bool,
     quiet: bool,
+    verbose: bool,
 ) -> None:
     builder = gitops.builder(paths)
     build = build_with_progress(builder)
@@ -40,17 +41,16 @@ def edit_repository(
     placer = RepositoryPlacer(builder, build, sharing, policies, namespace, kinds)
     placing = placer.placing
     if placing.is_refused():
-        tell(
-            *finding_lines(placing, notes=False), "nothing was written, since a workload was denied"
-        )
+        answer = ["nothing was written, since a workload was denied"]
+        tell(*render_lines(answer, placing, verbose=verbose))
         sys.exit(FOUND_SOMETHING)
     with progress_bar("finding values") as on_progress:
         edits = placer.find_edits(on_progress)
-    tell(*finding_lines(placing, notes=not quiet), *unreached_lines(edits))
-    tell(*(f"warning: {each}" for each in edits.warnings))
-    tell_of_build(build, quiet)
+    warnings = [*unreached_lines(edits), *(f"warning: {each}" for each in edits.warnings)]
     if strict and (edits.unreached or build.unbuilt or placing.is_refused(strict)):
-        tell("nothing was written, since --strict is set")
+        answer = ["nothing was written, since --strict is set"]
+        tell(*render_lines(answer, placing, warnings=warnings, verbose=verbose))
+        tell_of_build(build, quiet)
         sys.exit(FOUND_SOMETHING)
 
     if in_place:
@@ -58,12 +58,15 @@ def edit_repository(
         write_atomically((new for _, new in edits.files), may_create=LOCK_FILE)
     for old, new in edits.files if diff else ():
         write("".join(unified_diff(old.name, old.text, new.text)))
-    if not quiet:
-        tell(*note_lines(edits, not in_place))
-    if check or in_place:
-        tell(*file_lines(edits, not in_place))
-    if not quiet:
-        tell(*summary_lines(edits.placing, is_dry_run=not in_place))
+    answer = [] if quiet else [placed_answer(edits.placing, not in_place, verbose)]
+    files = list(file_lines(edits, not in_place)) if check or in_place else []
+    notes = (
+        None if quiet else [*note_lines(edits, not in_place), *placed_notes(edits.placing, verbose)]
+    )
+    tell(
+        *render_lines(answer, placing, warnings=warnings, files=files, notes=notes, verbose=verbose)
+    )
+    tell_of_build(build, quiet)
     if build.unbuilt or (check and edits.files):
         sys.exit(FOUND_SOMETHING)
 

@@ -8,7 +8,7 @@ from podplace import __version__
 from podplace.cli.console import FOUND_SOMETHING, reporting_errors, tell, write
 from podplace.cli.options import read_inputs
 from podplace.policy.selection import Policies
-from podplace.report.summary import finding_lines, summary_lines
+from podplace.report.summary import finding_lines, placed_answer, placed_notes
 from podplace.sources.resource_list import (
     configured_policy,
     default_namespace,
@@ -33,4 +33,4 @@ def main() -> None:
     if placing.is_refused():
         sys.exit(FOUND_SOMETHING)
     write(placing.rewrite([source])[0].content)
-    tell(*summary_lines(placing))
+    tell(placed_answer(placing), *placed_notes(placing))

@@ -158,6 +158,9 @@ valid_namespace: Final = checked_by(namespace_problem)
 _namespace_flag: Final = functools.partial(
     click.option, "-n", "--namespace", metavar="NAME", callback=valid_namespace
 )
+verbose_option = click.option(
+    "-v", "--verbose", is_flag=True, help="List everything, however long."
+)
 namespace_option = _namespace_flag(help="The namespace of objects that name none.")
 paths_argument = click.argument(
     "paths", nargs=-1, metavar="[PATH]...", type=click.Path(readable=False)

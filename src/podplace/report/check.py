@@ -1,19 +1,160 @@
-"""A check as text and as a page: workloads by pools, and the reasons behind each verdict."""
+"""A check in words: the answer, each cause once, and where the other workloads can land."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Final
 
-from podplace.checks.results import CheckResult, Reason, Unbuilt, Verdict, WorkloadCheck
-from podplace.report.matrix import Cell, Matrix, Row, letter_of, matrix_lines, matrix_page, wrapped
-from podplace.results import Severity, count_of, join_words, name_some
+from podplace.checks.results import FAILING, CheckResult, Reason, Unbuilt, Verdict, WorkloadCheck
+from podplace.report.layout import (
+    Item,
+    Report,
+    Section,
+    Tone,
+    closing_sections,
+    grouped,
+    listed,
+    said_once,
+    sentence,
+)
+from podplace.results import Severity, count_of, join_words
 from podplace.simulator.fit import Filter
 from podplace.simulator.nodes import Nodes, NodeSet
 from podplace.simulator.pools import Pool
 
+TONES: Final[dict[Verdict, Tone]] = {
+    Verdict.NOWHERE: "bad",
+    Verdict.ESCAPES: "bad",
+    Verdict.TOO_FEW: "bad",
+    Verdict.SCALE_UP: "warn",
+    Verdict.OK: "good",
+}
+_PHRASES: Final = {
+    Verdict.NOWHERE: "can land nowhere",
+    Verdict.ESCAPES: "can escape the policy",
+    Verdict.TOO_FEW: "would have too few pods",
+    Verdict.SCALE_UP: "would wait for a new node",
+    Verdict.OK: "can land",
+}
+_HEADINGS: Final = {
+    Verdict.NOWHERE: "Nowhere to land",
+    Verdict.ESCAPES: "Escaping the policy",
+    Verdict.TOO_FEW: "Too few pods",
+    Verdict.SCALE_UP: "Waiting for a new node",
+    Verdict.OK: "Where they can land",
+}
 _NODES_NAMED: Final = 3
-_EXPLAINED: Final = (Verdict.NOWHERE, Verdict.TOO_FEW)
+_BY_LABELS: Final = (Filter.NODE_NAME, Filter.NODE_AFFINITY)
+
+
+def check_report(result: CheckResult, verbose: bool = False) -> Report:
+    workloads, causes = result.workloads, _Causes(result.pools, verbose)
+    sections = [unbuilt_section(result.unbuilt)]
+    for verdict, tone in TONES.items():
+        own = [each for each in workloads if each.verdict is verdict]
+        alike = grouped((tuple(causes.of(each)), each) for each in own)
+        items = [_item(group, said, verbose) for said, group in alike.items()]
+        noun = "cause" if verdict in FAILING else "group"
+        sections.append(Section(_HEADINGS[verdict], items, tone, noun))
+    passing = [each for each in workloads if each.verdict not in FAILING]
+    findings = [(f, each) for each in passing for f in each.findings]
+    warnings = ((f.message, each) for f, each in findings if f.severity is not Severity.NOTE)
+    notes = ((f.message, each) for f, each in findings if f.severity is Severity.NOTE and verbose)
+    doubts = ((text, each) for each in workloads for text in each.unchecked)
+    sections += closing_sections(
+        [*map(Item, result.warnings), *said_once(warnings, verbose)],
+        [*map(Item, result.notes), *said_once(notes, verbose)],
+        [*map(Item, result.unchecked), *said_once(doubts, verbose)],
+    )
+    return Report(_answer(result), "good" if result.ok else "bad", sections=sections)
+
+
+def _answer(result: CheckResult) -> str:
+    counts, total = Counter(each.verdict for each in result.workloads), len(result.workloads)
+    subject = count_of(total, "workload")
+    if result.base:
+        subject += f" that {'differs' if total == 1 else 'differ'} from {result.base}"
+    troubles = [
+        f"{counts[v]:,} {_PHRASES[v]}" for v in Verdict if counts[v] and v is not Verdict.OK
+    ]
+    if not total:
+        answer = f"no workload fares differently than in {result.base}"
+        answer = answer if result.base else "there is no workload to judge"
+    elif total > 1 and counts[Verdict.NOWHERE] == total:
+        answer = f"none of the {subject} can land"
+    elif len(counts) == 1:
+        subject = f"all {subject}" if total > 1 else f"the one{subject.removeprefix('1')}"
+        answer = f"{subject} {_PHRASES[next(iter(counts))]}"
+    else:
+        answer = f"of {subject}, {join_words(troubles)}"
+    if result.unbuilt:
+        answer = f"{count_of(len(result.unbuilt), 'app')} cannot be built; besides, {answer}"
+    elif result.ok and (result.unchecked or any(each.unchecked for each in result.workloads)):
+        answer += ", but not everything was checked"
+    return sentence(answer)
+
+
+def _item(workloads: list[WorkloadCheck], said: Sequence[str], verbose: bool) -> Item:
+    verdict, title = workloads[0].verdict, listed(workloads, verbose)
+    located = (w for w in workloads if w.location and (verbose or verdict in FAILING))
+    places = dict.fromkeys(f"at {each.location}, in app {each.app}" for each in located)
+    if verdict is Verdict.OK:
+        title, said = f"{title}: {said[0]}", said[1:]
+    elif verdict in (Verdict.TOO_FEW, Verdict.SCALE_UP) and workloads[0].replicas:
+        placed, wanted = sum(w.placed for w in workloads), sum(w.replicas for w in workloads)
+        title += f": {placed:,} of {count_of(wanted, 'pod')} can land now"
+    return Item(title, [*said, *places])
+
+
+class _Causes:
+    """Words a verdict's causes so that workloads with the same ones get the same text."""
+
+    def __init__(self, pools: Sequence[Pool], verbose: bool) -> None:
+        self._pools, self._verbose = pools, verbose
+        self._name_pools = cache(self._pools_of)
+
+    def of(self, workload: WorkloadCheck) -> Iterator[str]:
+        verdict, verbose = workload.verdict, self._verbose
+        if verdict is Verdict.ESCAPES:
+            places = [self._name_pools(workload.escaping)] * bool(workload.escaping)
+            places += (f"a new node of {name}" for name in workload.escaping_pools)
+            yield f"it can land where the policy would not let it: {'; '.join(places)}"
+        elif verdict is Verdict.SCALE_UP and workload.replicas:
+            yield f"{join_words(workload.growing_pools, 'or')} would add a node"
+        elif verdict is Verdict.OK and workload.open:
+            yield f"on {self._name_pools(workload.open)}"
+        elif verdict not in FAILING or (verdict is Verdict.NOWHERE and _refusals(workload)):
+            yield headline(workload)
+        yield from workload.hints
+        if workload.missed:
+            yield f"no pod on {self._name_missed(workload)}"
+        if verdict in FAILING:
+            findings = (f for f in workload.findings if verbose or f.severity is not Severity.NOTE)
+            yield from (f"{finding.severity}: {finding.message}" for finding in findings)
+        if verbose:
+            yield from _reasons(workload, self._pools)
+        elif verdict in (Verdict.NOWHERE, Verdict.TOO_FEW):
+            yield from _refusals(workload) or self._nearest_reasons(workload)
+            yield from new_node_reasons(workload)
+
+    def _nearest_reasons(self, workload: WorkloadCheck) -> Iterator[str]:
+        """Those of the nodes whose labels it asks for. If there are none, a hint says it better."""
+        reasons, among = workload.stuck or workload.reasons, workload.all_nodes.all
+        for reason in (each for each in reasons if each.rule in _BY_LABELS):
+            among &= ~reason.nodes
+        if not among and not (workload.hints and workload.verdict is Verdict.NOWHERE):
+            among = workload.all_nodes.all
+        for reason in sorted(reasons, key=lambda each: each.rule == Filter.TAINT):
+            if hit := reason.nodes & among:
+                yield f"on {self._name_pools(hit)}: {reason}"
+
+    def _pools_of(self, nodes: NodeSet) -> str:
+        return listed((pool.name for pool in self._pools if pool.nodes & nodes), self._verbose)
+
+    def _name_missed(self, workload: WorkloadCheck) -> str:
+        if any(0 != pool.nodes & workload.missed != pool.nodes for pool in self._pools):
+            return name_nodes(workload.all_nodes, workload.missed)
+        return self._name_pools(workload.missed)
 
 
 def headline(workload: WorkloadCheck) -> str:
@@ -22,7 +163,9 @@ def headline(workload: WorkloadCheck) -> str:
         case Verdict.NOWHERE:
             return "no pod of it would be made" if _refusals(workload) else "no node will take it"
         case Verdict.ESCAPES:
-            places = [name_nodes(workload.all_nodes, workload.escaping)] * bool(workload.escaping)
+            places = (
+                [name_nodes(workload.all_nodes, workload.escaping)] if workload.escaping else []
+            )
             places += (f"a new node of {name}" for name in workload.escaping_pools)
             return f"it can land where the policy would not let it: {'; '.join(places)}"
         case Verdict.TOO_FEW:
@@ -37,10 +180,20 @@ def headline(workload: WorkloadCheck) -> str:
     return f"it can land on {count_of(workload.open.bit_count(), 'node')}"
 
 
-def _refusals(workload: WorkloadCheck) -> list[str]:
-    return [
-        str(each) for each in workload.stuck or workload.reasons if each.rule == Filter.ADMISSION
-    ]
+def unbuilt_section(unbuilt: Sequence[Unbuilt]) -> Section:
+    items = [Item(f"{each.location}: {each}: {each.reason}") for each in unbuilt]
+    return Section("Not built", items, "bad", "app")
+
+
+def reasons_against(workload: WorkloadCheck, pools: Sequence[Pool]) -> Iterator[str]:
+    """Why some of its pods have no node, with each pool called by its name."""
+    if workload.verdict is not Verdict.ESCAPES:
+        yield from _reasons(workload, pools)
+
+
+def new_node_reasons(workload: WorkloadCheck) -> Iterator[str]:
+    for name, own in workload.new_nodes.items():
+        yield from (f"a new node of {name}: {text}" for text in own)
 
 
 def name_nodes(nodes: Nodes, chosen: NodeSet) -> str:
@@ -53,131 +206,24 @@ def name_nodes(nodes: Nodes, chosen: NodeSet) -> str:
     return join_words([*first, f"{count - len(first):,} more"] if chosen else first)
 
 
-def reasons_in(pool: Pool, reasons: Sequence[Reason], nodes: Nodes) -> list[str]:
-    """A reason that holds for part of the pool names those nodes."""
-    return [
-        str(reason) if hit == pool.nodes else f"{reason} [{name_nodes(nodes, hit)}]"
-        for reason in reasons
-        if (hit := reason.nodes & pool.nodes)
-    ]
+def reasons_by_pool(reasons: Sequence[Reason], pools: Sequence[Pool], nodes: Nodes) -> list[str]:
+    """A reason that holds for part of a pool names those nodes."""
+    names: dict[str, list[str]] = {}
+    for pool in pools:
+        for reason in reasons:
+            if hit := reason.nodes & pool.nodes:
+                part = "" if hit == pool.nodes else f" [{name_nodes(nodes, hit)}]"
+                names.setdefault(f"{reason}{part}", []).append(pool.name)
+    return [f"{', '.join(hit)}: {text}" for text, hit in names.items()]
 
 
-def remarks(workload: WorkloadCheck, with_notes: bool = True) -> Iterator[str]:
-    findings = (f for f in workload.findings if with_notes or f.severity is not Severity.NOTE)
-    yield from (f"{finding.severity}: {finding.message}" for finding in findings)
-    yield from (f"unchecked: {text}" for text in workload.unchecked)
-
-
-def check_matrix(pools: list[Pool], workloads: Iterable[WorkloadCheck]) -> Matrix:
-    @cache
-    def cells(open_nodes: NodeSet, escaping: NodeSet) -> tuple[Cell, ...]:
-        return tuple(_cell(pool, open_nodes & pool.nodes, escaping & pool.nodes) for pool in pools)
-
-    legend = (
-        "Each cell counts the pool's nodes on which the workload can land.",
-        "! marks nodes that the policy would rule out.",
-    )
-    rows = [Row(str(w), w.verdict, cells(w.open, w.escaping), partial(_why, w)) for w in workloads]
-    return Matrix("Where each workload can land", legend, pools, rows)
-
-
-def check_page(result: CheckResult) -> str:
-    worst_first = sorted(result.workloads, key=lambda each: list(Verdict).index(each.verdict))
-    notes = {"Not built": list(map(describe_unbuilt, result.unbuilt)), "Notes": result.notes}
-    notes |= {"Warnings": result.warnings, "Not checked": result.unchecked}
-    return matrix_page(check_matrix(result.pools, worst_first), notes)
-
-
-def describe_unbuilt(unbuilt: Unbuilt) -> str:
-    return f"{unbuilt.location}: {unbuilt}: {unbuilt.reason}"
-
-
-def reasons_against(workload: WorkloadCheck, pools: Sequence[Pool]) -> Iterator[str]:
-    """Why some of its pods have no node, with each pool called by its name."""
-    if workload.verdict is not Verdict.ESCAPES:
-        yield from _reasons(workload, pools, {}, [pool.name for pool in pools])
-
-
-def _cell(pool: Pool, taking: NodeSet, escaping: NodeSet) -> Cell:
-    if escaping or not taking:
-        return Cell(taking.bit_count(), "escape" if escaping else "none")
-    return Cell(taking.bit_count(), "all" if taking == pool.nodes else "some")
-
-
-def _why(workload: WorkloadCheck, pool: Pool | None) -> tuple[str, ...]:
-    if pool is None:
-        growth = (f"a new node of {n}: {t}" for n, own in workload.new_nodes.items() for t in own)
-        return (headline(workload), *workload.hints, *remarks(workload), *growth)
-    nodes, lines = workload.all_nodes, []
-    if taking := workload.open & pool.nodes:
-        lines.append(f"It can land on {name_nodes(nodes, taking)}.")
-    if escaping := workload.escaping & pool.nodes:
-        lines.append(f"The policy would rule out {name_nodes(nodes, escaping)}.")
-    first = reasons_in(pool, workload.reasons, nodes)
-    later = (text for text in reasons_in(pool, workload.stuck, nodes) if text not in first)
-    return (*lines, *first, *(f"For pod {workload.placed + 1}: {text}" for text in later))
-
-
-def check_lines(result: CheckResult, width: int, verbose: bool = False) -> Iterator[str]:
-    if result.workloads:
-        yield from matrix_lines(check_matrix(result.pools, result.workloads), width)
-    explained: dict[tuple[Reason, ...], WorkloadCheck] = {}
-    for workload, *others in [[w] for w in result.workloads] if verbose else _alike(result):
-        details = [f"hint: {hint}" for hint in workload.hints]
-        if workload.missed:
-            details.append(f"no pod on {name_nodes(workload.all_nodes, workload.missed)}")
-        if verbose or workload.verdict in _EXPLAINED:
-            details += _reasons(workload, result.pools, explained)
-        details += remarks(workload, with_notes=verbose)
-        if details or workload.verdict is not Verdict.OK:
-            yield ""
-            yield from wrapped(f"{workload}: {headline(workload)}", 0, width)
-            details += [f"the same for {name_some(list(map(str, others)))}"] if others else []
-            for text in details:
-                yield from wrapped(text, 2, width)
-            if workload.location:
-                yield f"  at {workload.location}, in app {workload.app}"
-    yield from [""] if result.workloads else ()
-    for text in result.notes:
-        yield from wrapped(f"note: {text}", 0, width)
-    for each in result.unbuilt:
-        yield from wrapped(f"unbuilt: {describe_unbuilt(each)}", 0, width)
-    for text in result.unchecked:
-        yield from wrapped(f"unchecked: {text}", 0, width)
-    counts = Counter(workload.verdict for workload in result.workloads)
-    verdicts = ", ".join(f"{counts[each]:,} {each}" for each in reversed(Verdict) if counts[each])
-    unbuilt = f"; {count_of(len(result.unbuilt), 'app')} not built" if result.unbuilt else ""
-    yield f"{count_of(len(result.workloads), 'workload')}{': ' * bool(counts)}{verdicts}{unbuilt}"
-
-
-def _alike(result: CheckResult) -> Iterable[list[WorkloadCheck]]:
-    """The workloads, in groups of which there is the same to say."""
-    groups: dict[object, list[WorkloadCheck]] = {}
-    for each in result.workloads:
-        why = (
-            (each.stuck or each.reasons, str(each.new_nodes)) if each.verdict in _EXPLAINED else ()
-        )
-        key = headline(each), each.hints, each.missed, why, *remarks(each, with_notes=False)
-        groups.setdefault(key, []).append(each)
-    return groups.values()
-
-
-def _reasons(
-    workload: WorkloadCheck,
-    pools: Sequence[Pool],
-    explained: dict[tuple[Reason, ...], WorkloadCheck],
-    names: Sequence[str] = (),
-) -> Iterator[str]:
+def _reasons(workload: WorkloadCheck, pools: Sequence[Pool]) -> Iterator[str]:
     reasons = workload.stuck or workload.reasons
-    if refusals := _refusals(workload):
-        yield from refusals
-    elif reasons and (first := explained.setdefault(reasons, workload)) is not workload:
-        yield f"for the same reasons as {first}"
-    else:
-        letters: dict[str, list[str]] = {}
-        for index, pool in enumerate(pools):
-            for text in reasons_in(pool, reasons, workload.all_nodes):
-                letters.setdefault(text, []).append(names[index] if names else letter_of(index))
-        yield from (f"{', '.join(hit)}: {text}" for text, hit in letters.items())
-    for name, own in workload.new_nodes.items():
-        yield from (f"a new node of {name}: {text}" for text in own)
+    yield from _refusals(workload) or reasons_by_pool(reasons, pools, workload.all_nodes)
+    yield from new_node_reasons(workload)
+
+
+def _refusals(workload: WorkloadCheck) -> list[str]:
+    return [
+        str(each) for each in workload.stuck or workload.reasons if each.rule == Filter.ADMISSION
+    ]

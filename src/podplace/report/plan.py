@@ -1,40 +1,30 @@
 """A plan as text and as a page. Both give the answer first."""
 
 from collections.abc import Iterator, Sequence
-from typing import Final, NamedTuple
 
 from podplace.plans.results import AffectedPods, Blocker, Loss, Plan, PoolChange, Sizing, noun_for
-from podplace.report.check import describe_unbuilt
-from podplace.report.matrix import render_page, table, wrapped
+from podplace.report.check import unbuilt_section
+from podplace.report.layout import Item, Report, Section, closing_sections, grouped, listed
+from podplace.report.matrix import render_page
 from podplace.report.review import Annotation, Review, unbuilt_annotations
 from podplace.results import count_of, join_words, name_some
 
-_ITEMS_SHOWN: Final = 10
 
-
-class Item(NamedTuple):
-    title: str
-    details: Sequence[str] = ()
-
-
-def plan_lines(plan: Plan, width: int, verbose: bool = False) -> Iterator[str]:
-    for text in _answer(plan):
-        yield from wrapped(text, 0, width)
+def plan_report(plan: Plan, verbose: bool = False) -> Report:
+    answer, *facts = _answer(plan)
     resources = _resources(plan.pools)
-    rows = [[p.name, _nodes(p), *(_fill(p, name) for name in resources)] for p in plan.pools]
-    yield ""
-    yield from table([["POOL", "NODES", *map(str.upper, resources)], *rows], width)
-    for heading, items in _sections(plan).items():
-        yield from ("", f"{heading}:")
-        for title, details in items if verbose else items[:_ITEMS_SHOWN]:
-            yield from wrapped(title, 2, width)
-            yield from (line for text in details for line in wrapped(text, 4, width))
-        if not verbose and len(items) > _ITEMS_SHOWN:
-            yield f"  and {len(items) - _ITEMS_SHOWN:,} more, which -v shows"
+    pools = sorted(plan.pools, key=how_changed, reverse=True)
+    rows = [[p.name, _nodes(p), *(_fill(p, name) for name in resources)] for p in pools]
+    rows.insert(0, ["POOL", "NODES", *map(str.upper, resources)])
+    return Report(answer, "good" if plan.ok else "bad", facts, rows, _sections(plan, verbose))
 
 
 def plan_page(plan: Plan) -> str:
-    answer, resources, sections = list(_answer(plan)), _resources(plan.pools), _sections(plan)
+    answer, resources, sections = (
+        list(_answer(plan)),
+        _resources(plan.pools),
+        {s.heading: s.items for s in _sections(plan, True) if s.items},
+    )
     return render_page(
         "plan.html", plan=plan, answer=answer, resources=resources, sections=sections
     )
@@ -89,8 +79,9 @@ def _answer(plan: Plan) -> Iterator[str]:
     yield f"{join_words(facts)}."
 
 
-def _domains(plan: Plan, values: Sequence[str]) -> str:
-    return f"{noun_for(plan.survive or '')} {name_some(values, 'or')}"
+def _domains(plan: Plan, values: Sequence[str], verbose: bool = False) -> str:
+    spell = join_words if verbose else name_some
+    return f"{noun_for(plan.survive or '')} {spell(values, 'or')}"
 
 
 def _need(sizing: Sizing) -> str:
@@ -116,56 +107,65 @@ def _nodes(pool: PoolChange) -> str:
 
 
 def _fill(pool: PoolChange, resource: str) -> str:
-    shares = (fill.share(resource) for fill in (pool.before, pool.after))
-    return _before_and_after(*("-" if share is None else f"{share:.0%}" for share in shares))
+    before, after = (fill.share(resource) for fill in (pool.before, pool.after))
+    if before is None:
+        return "-" if after is None else f"new -> {after:.0%}"
+    return _before_and_after(f"{before:.0%}", "gone" if after is None else f"{after:.0%}")
+
+
+def how_changed(pool: PoolChange) -> tuple[int, float]:
+    before, after = (fill.requested.get("pods", 0) for fill in (pool.before, pool.after))
+    return abs(pool.after.nodes - pool.before.nodes), abs(after - before)
 
 
 def _before_and_after(before: str, after: str) -> str:
     return before if before == after else f"{before} -> {after}"
 
 
-def _sections(plan: Plan) -> dict[str, list[Item]]:
-    sections = {
-        "Not built": [Item(describe_unbuilt(each)) for each in plan.unbuilt],
-        "Pending": list(map(_affected, plan.pending)),
-        "Preempted": list(map(_affected, plan.preempted)),
-        "Losses": _losses(plan),
-        "Size": list(_sizing(plan.sizing)) if plan.sizing else [],
-        "Blockers": _blockers(plan.blockers),
-        "Notes": list(map(Item, plan.notes)),
-        "Warnings": list(map(Item, plan.warnings)),
-        "Not checked": list(map(Item, plan.unchecked)),
-    }
-    return {heading: items for heading, items in sections.items() if items}
+def _sections(plan: Plan, verbose: bool) -> list[Section]:
+    survives = all(plan.survives.values())
+    return [
+        unbuilt_section(plan.unbuilt),
+        Section("Pending", list(_affected(plan.pending, verbose)), "bad"),
+        Section("Preempted", list(_affected(plan.preempted, verbose)), "bad"),
+        Section("Losses", _losses(plan, verbose), "good" if survives else "bad", "outcome"),
+        Section("Size", list(_sizing(plan.sizing, verbose)) if plan.sizing else []),
+        Section("Blockers", _blockers(plan.blockers, verbose), "bad"),
+        *closing_sections(*(map(Item, own) for own in (plan.warnings, plan.notes, plan.unchecked))),
+    ]
 
 
-def _affected(pods: AffectedPods) -> Item:
-    at = [f"at {pods.location}, in app {pods.app}"] if pods.location else []
-    already = ", Pending today too" if pods.was_pending else ""
-    return Item(f"{pods}: {count_of(pods.count, 'pod')}{already}", [*pods.reasons, *at])
+def _affected(groups: Sequence[AffectedPods], verbose: bool) -> Iterator[Item]:
+    alike = grouped(((pods.was_pending, tuple(pods.reasons)), pods) for pods in groups)
+    for (was_pending, reasons), own in alike.items():
+        count = count_of(sum(pods.count for pods in own), "pod")
+        already = ", Pending today too" if was_pending else ""
+        places = (f"at {pods.location}, in app {pods.app}" for pods in own if pods.location)
+        yield Item(f"{listed(own, verbose)}: {count}{already}", [*reasons, *places])
 
 
-def _losses(plan: Plan) -> list[Item]:
+def _losses(plan: Plan, verbose: bool) -> list[Item]:
     """Those that would do the same are said once, and the harmless ones last."""
     alike: dict[Item, list[str]] = {}
+    harmless = "no further pod lacks a node" if plan.pending else "every pod has a node"
     for value, loss in sorted(plan.losses.items(), key=lambda each: each[1].is_survived):
-        alike.setdefault(_effect(loss), []).append(value)
-    return [Item(f"without {_domains(plan, v)}: {e.title}", e.details) for e, v in alike.items()]
+        alike.setdefault(_effect(loss, harmless, verbose), []).append(value)
+    return [
+        Item(f"without {_domains(plan, values, verbose)}: {effect.title}", effect.details)
+        for effect, values in alike.items()
+    ]
 
 
-def _effect(loss: Loss) -> Item:
+def _effect(loss: Loss, harmless: str, verbose: bool) -> Item:
     parts = {"Pending": loss.pending, "preempted": loss.preempted, "gone for good": loss.lost}
     counts = [f"{count_of(sum(p.count for p in o), 'pod')} {k}" for k, o in parts.items() if o]
     counts += (f"{name} adds {count_of(n, 'node')}" for name, n in loss.new_nodes.items())
-    every = [pods for own in parts.values() for pods in own]
-    details = [f"{pods}: {'; '.join(pods.reasons[:1])}" for pods in every[:3]]
-    details += [f"and {count_of(len(every) - 3, 'other workload')}"] if every[3:] else []
-    return Item(join_words(counts) if counts else "every pod has a node", tuple(details))
+    alike = grouped(("; ".join(p.reasons[:1]), p) for own in parts.values() for p in own)
+    details = [f"{listed(own, verbose)}: {reason}" for reason, own in alike.items()]
+    return Item(join_words(counts) if counts else harmless, tuple(details))
 
 
-def _sizing(sizing: Sizing) -> Iterator[Item]:
-    for pods in sizing.hopeless:
-        yield Item(f"no number of nodes would do for {pods}", pods.reasons)
+def _sizing(sizing: Sizing, verbose: bool) -> Iterator[Item]:
     details = [
         f"{sizing.decided_by} decides: {sizing.reason}" if sizing.decided_by else sizing.reason
     ]
@@ -182,15 +182,13 @@ def _sizing(sizing: Sizing) -> Iterator[Item]:
     rest = " for the other pods" if sizing.hopeless else ""
     needs = f"{sizing.pool} needs {count_of(sizing.nodes_for_the_rest, 'node')}{rest}"
     yield Item(f"{needs}, and has {sizing.today:,}", details)
+    for reasons, own in grouped((tuple(p.reasons), p) for p in sizing.hopeless).items():
+        yield Item(f"no number of nodes would do for {listed(own, verbose)}", reasons)
 
 
-def _blockers(blockers: Sequence[Blocker]) -> list[Item]:
-    alike: dict[tuple[str, str, str], list[str]] = {}
-    for each in blockers:
-        alike.setdefault((each.kind, each.reason, each.advice), []).append(
-            f"{each.namespace}/{each.name}"
-        )
+def _blockers(blockers: Sequence[Blocker], verbose: bool) -> list[Item]:
+    alike = grouped(((b.kind, b.reason, b.advice), f"{b.namespace}/{b.name}") for b in blockers)
     return [
-        Item(f"{kind} {name_some(names)}: {reason}", [f"To do: {advice}."])
+        Item(f"{kind} {listed(names, verbose)}: {reason}", advice=f"To do: {advice}.")
         for (kind, reason, advice), names in alike.items()
     ]

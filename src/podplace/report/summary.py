@@ -1,67 +1,101 @@
 """What `render` did, in a few lines."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from podplace.kinds.findings import DISCOVERED, NO_PODS_FOUND, UNKNOWN_KIND
 from podplace.kube.objects import annotations_of
-from podplace.results import Finding, Severity, count_of
+from podplace.report.layout import first_of, grouped, listed
+from podplace.results import Severity, count_of
 from podplace.sources.inventory import describe_unknown
-from podplace.sources.objects import Manifest
 from podplace.writeback.manifests import Placed, PlacedInventory
 
 LABELS = {Severity.NOTE: "note", Severity.WARNING: "warning", Severity.DENIAL: "denied"}
 _IMMUTABLE_KINDS = ("Job", "Pod")
-_MAX_NAMED = 8
+_MOST_OF_A_KIND = 15
+_MOST_KINDS = 5
+_WORST_FIRST = (Severity.DENIAL, Severity.WARNING, Severity.NOTE)
 _SUMMARISED = (UNKNOWN_KIND, DISCOVERED, NO_PODS_FOUND.code)
 _HOOKS = {"helm.sh/hook", "argocd.argoproj.io/hook"}  # Each is made anew whenever it runs.
 
 
-def finding_lines(placing: PlacedInventory, notes: bool = True) -> Iterator[str]:
-    """What is said of whole objects of one kind shares a line, and so do the unknown kinds."""
-    alike: dict[object, tuple[Manifest, Finding, dict[str, None]]] = {}
-    whole_objects = {id(each.finding) for each in placing.out_of_reach}
-    whole_objects.update(id(each.finding) for each in placing.remarks)
-    for manifest, finding in placing.findings():
-        if finding.code in _SUMMARISED or (finding.severity is Severity.NOTE and not notes):
-            continue
-        subject = manifest.obj["kind"] if id(finding) in whole_objects else id(manifest)
-        key = (subject, finding.message)
-        alike.setdefault(key, (manifest, finding, {}))[2][str(manifest)] = None
-    for first, finding, names in alike.values():
-        others = [name.partition(" ")[2] for name in names][1:]
-        rest = f" (so too: {', '.join(others)})" if others else ""
-        where = f"{first.locate(('kind',))}: {first}"
-        yield f"{LABELS[finding.severity]}: {where}: {finding.message}{rest}"
-    yield from (f"warning: {line}" for line in describe_unknown(placing.remarks, Severity.WARNING))
-    yield from (f"warning: {message}" for message in placing.unused_policies)
+def render_lines(
+    answer: Sequence[str],
+    placing: PlacedInventory,
+    *,
+    warnings: Sequence[str] = (),
+    files: Sequence[str] = (),
+    notes: Sequence[str] | None = None,
+    verbose: bool = False,
+) -> list[str]:
+    """The answer comes first, and what was not examined last. With `notes` None there are none."""
+    most = None if verbose else _MOST_OF_A_KIND
+    found = list(_findings(placing, verbose))
+    denials, own_warnings, own_notes = ([t for s, t in found if s is each] for each in _WORST_FIRST)
+    unused = (f"warning: {message}" for message in placing.unused_policies)
+    return [
+        *answer,
+        *first_of(denials, most, "denials"),
+        *first_of(files, most, "files"),
+        *first_of([*own_warnings, *warnings, *unused], most, "warnings"),
+        *(() if notes is None else first_of([*notes, *own_notes], most, "notes")),
+        *(f"warning: {line}" for line in describe_unknown(placing.remarks, Severity.WARNING)),
+    ]
 
 
-def summary_lines(placing: PlacedInventory, is_dry_run: bool = False) -> Iterator[str]:
+def finding_lines(placing: PlacedInventory, notes: bool = True) -> list[str]:
+    """All of them, for a command that has no -v."""
+    return render_lines((), placing, notes=() if notes else None, verbose=True)
+
+
+def _findings(placing: PlacedInventory, verbose: bool) -> Iterator[tuple[Severity, str]]:
+    """What is said of several objects shares a line, which has the place of the first."""
+    alike = grouped(
+        ((finding.severity, finding.message), manifest)
+        for manifest, finding in placing.findings()
+        if finding.code not in _SUMMARISED
+    )
+    for (severity, message), (first, *others) in alike.items():
+        names = [str(each) for each in others if str(each) != str(first)]
+        rest = f"; the same for {listed(names, verbose)}" if names else ""
+        yield severity, f"{LABELS[severity]}: {first.locate(('kind',))}: {first}: {message}{rest}"
+
+
+def placed_answer(placing: PlacedInventory, is_dry_run: bool = False, verbose: bool = True) -> str:
     changed = [placed for placed in placing.workloads if placed.is_changed]
-    for placed in changed:
-        is_immutable = placed.workload.kind in _IMMUTABLE_KINDS and not placed.workload.component
-        if is_immutable and not _HOOKS & annotations_of(placed.manifest.obj).keys():
-            yield (
-                f"note: {placed.manifest} must be recreated if it exists already: "
-                f"a {placed.workload.kind}'s placement cannot be changed"
-            )
-    yield from _kind_notes(placing, changed)
     kinds = Counter((each.workload.kind, each.workload.component is not None) for each in changed)
     headline = f"{'would place' if is_dry_run else 'placed'} {count_of(len(changed), 'workload')}"
     if kinds:
-        parts = (
+        shown = kinds.most_common(None if verbose or len(kinds) <= _MOST_KINDS + 1 else _MOST_KINDS)
+        parts = [
             f"{count:,} of {kind}" if is_custom else count_of(count, kind)
-            for (kind, is_custom), count in kinds.most_common()
-        )
+            for (kind, is_custom), count in shown
+        ]
+        if rest := len(changed) - sum(count for _, count in shown):
+            parts.append(f"{rest:,} of {len(kinds) - len(shown)} other kinds")
         headline += f" ({', '.join(parts)})"
     others = Counter(_state(placed) for placed in placing.workloads if not placed.is_changed)
     others["out of reach"] += len(placing.out_of_reach)
     others["of unknown kinds"] = len(placing.unexamined)
-    yield "; ".join([headline, *(f"{count:,} {state}" for state, count in others.items() if count)])
+    return "; ".join(
+        [headline, *(f"{count:,} {state}" for state, count in others.items() if count)]
+    )
 
 
-def _kind_notes(placing: PlacedInventory, changed: list[Placed]) -> Iterator[str]:
+def placed_notes(placing: PlacedInventory, verbose: bool = True) -> Iterator[str]:
+    changed = [placed for placed in placing.workloads if placed.is_changed]
+    immutable = grouped(
+        (each.workload.kind, each.manifest)
+        for each in changed
+        if each.workload.kind in _IMMUTABLE_KINDS and not each.workload.component
+        if not _HOOKS & annotations_of(each.manifest.obj).keys()
+    )
+    for kind, manifests in immutable.items():
+        yield (
+            f"note: {listed(manifests, verbose)} must be recreated if "
+            f"{'they exist' if manifests[1:] else 'it exists'} already: "
+            f"a {kind}'s placement cannot be changed"
+        )
     edited = {id(placed.manifest) for placed in changed}
     discovered = {
         each.manifest.obj["kind"]
@@ -74,8 +108,7 @@ def _kind_notes(placing: PlacedInventory, changed: list[Placed]) -> Iterator[str
             "a field that was written may replace a default of the operator's"
         )
     if empty := [str(each.manifest) for each in placing.remarks if each.finding is NO_PODS_FOUND]:
-        more = f", and {len(empty) - _MAX_NAMED:,} more" if empty[_MAX_NAMED:] else ""
-        yield f"note: no pods are described in {', '.join(empty[:_MAX_NAMED])}{more}"
+        yield f"note: no pods are described in {listed(empty, verbose)}"
     yield from (f"note: {line}" for line in describe_unknown(placing.remarks, Severity.NOTE))
 
 

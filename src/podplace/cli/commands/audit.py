@@ -13,12 +13,21 @@ from podplace.cli.console import (
     write,
     write_json,
     write_lines,
+    write_report,
 )
-from podplace.cli.options import ClusterOptions, PolicyOptions, cluster_options, policy_options
+from podplace.cli.options import (
+    ClusterOptions,
+    PolicyOptions,
+    cluster_options,
+    policy_options,
+    verbose_option,
+)
 from podplace.fix.fixer import Fixer
 from podplace.fix.lease import Lease
 from podplace.fix.results import MOVED, Allowances, Method, Move
-from podplace.report.audit import audit_json, audit_lines, audit_page, plan_lines
+from podplace.report.audit import audit_json, audit_report, fix_report
+from podplace.report.audit_page import audit_page
+from podplace.report.layout import MOST_LINES, report_lines
 from podplace.results import PodplaceError, count_of
 from podplace.sources.cluster import Client
 
@@ -66,6 +75,7 @@ def _seconds(_: click.Context, __: click.Parameter, text: str) -> int:
     callback=_seconds,
     help="With --fix: how long to wait for each rollout, budget or replacement.",
 )
+@verbose_option
 def command(
     policy: PolicyOptions,
     cluster: ClusterOptions,
@@ -80,6 +90,7 @@ def command(
     allow_do_not_disrupt: bool,
     lease_namespace: str,
     timeout: int,
+    verbose: bool,
 ) -> None:
     """Judge the running pods by the policy, and move the strays.
 
@@ -97,13 +108,17 @@ def command(
     if not fix and (yes or dry_run or any(allowed)):
         raise click.UsageError("--yes, --dry-run and the --allow flags need --fix")
     given = policy.load_if_given(cluster.namespace)
+    most_lines = MOST_LINES // 2 - 1 if fix else MOST_LINES  # The plan shares the screen.
 
     async def look(client: Client) -> Evaluation:
         with progress_bar("reading pods") as progress:
             return await evaluate_cluster(client, cluster.scope(client), given, on_nodes, progress)
 
     def agrees(moves: list[Move]) -> bool:
-        lines = [*plan_lines(moves, terminal_width()), ""]
+        lines = [
+            *report_lines(fix_report(moves, verbose), terminal_width(), verbose, most_lines),
+            "",
+        ]
         write_lines(lines) if output == "table" else tell(*lines)
         count = sum(move.method is not Method.LEAVE for move in moves)
         return bool(count) and not dry_run and (yes or _agrees(count))
@@ -120,9 +135,10 @@ def command(
     elif output == "html":
         write(audit_page(evaluation))
     else:
-        write_lines(audit_lines(evaluation, terminal_width()))
-    warnings = (*evaluation.audit.problems, *evaluation.in_force.warnings)
-    tell(*(f"warning: {warning}" for warning in warnings))
+        write_report(audit_report(evaluation, moves, verbose), verbose, most_lines)
+    if output != "table":
+        warnings = (*evaluation.audit.problems, *evaluation.in_force.warnings)
+        tell(*(f"warning: {warning}" for warning in warnings))
     if evaluation.audit.fails(strict) or any(m.result not in (None, MOVED) for m in moves or ()):
         sys.exit(FOUND_SOMETHING)
 

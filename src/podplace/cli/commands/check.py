@@ -10,10 +10,9 @@ from podplace.checks.results import CheckResult
 from podplace.cli.console import (
     FOUND_SOMETHING,
     tell,
-    terminal_width,
     write,
     write_json,
-    write_lines,
+    write_report,
 )
 from podplace.cli.gitops import GitopsOptions, gitops_options
 from podplace.cli.options import (
@@ -26,8 +25,9 @@ from podplace.cli.options import (
 )
 from podplace.cli.snapshots import read_saved
 from podplace.policy.selection import Policies
-from podplace.report.check import check_lines, check_page
+from podplace.report.check import check_report
 from podplace.report.check_json import check_json
+from podplace.report.check_page import check_page
 from podplace.report.markdown import markdown
 from podplace.report.review import check_review
 from podplace.report.sarif import sarif
@@ -59,7 +59,7 @@ if TYPE_CHECKING:
     type=click.Choice(["table", "json", "summary-json", "html", "markdown", "sarif"]),
     default="table",
 )
-@click.option("-v", "--verbose", is_flag=True, help="Give the reasons for every workload.")
+@click.option("-v", "--verbose", is_flag=True, help="Name every workload, with every reason.")
 def command(
     paths: tuple[str, ...],
     nodes: tuple[str, ...],
@@ -121,7 +121,8 @@ def command(
 
 def _finish(result: CheckResult, output: str, verbose: bool) -> None:
     _print(result, output, verbose)
-    tell(*(f"warning: {warning}" for warning in result.warnings))
+    if output != "table":
+        tell(*(f"warning: {warning}" for warning in result.warnings))
     if not result.ok:
         sys.exit(FOUND_SOMETHING)
 
@@ -137,4 +138,4 @@ def _print(result: CheckResult, output: str, verbose: bool) -> None:
     elif output == "sarif":
         write_json(sarif(check_review(result), "."))
     else:
-        write_lines(check_lines(result, terminal_width(), verbose))
+        write_report(check_report(result, verbose), verbose)

@@ -2,7 +2,7 @@ import sys
 
 import click
 
-from podplace.cli.console import FOUND_SOMETHING, tell, write_json, write_lines
+from podplace.cli.console import FOUND_SOMETHING, tell, terminal_width, write_json, write_lines
 from podplace.cli.gitops import (
     GitopsOptions,
     build_with_progress,
@@ -16,6 +16,7 @@ from podplace.cli.options import (
     cluster_options,
     kind_options,
     policy_options,
+    verbose_option,
 )
 from podplace.explain.explanation import explain
 from podplace.explain.targets import find_in_inventory, limits
@@ -40,6 +41,7 @@ from podplace.sources.objects import read_documents
 @cluster_options(all_namespaces=False)
 @kind_options
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
+@verbose_option
 def command(
     target: str,
     paths: tuple[str, ...],
@@ -48,6 +50,7 @@ def command(
     cluster: ClusterOptions,
     kinds: Kinds,
     output: str,
+    verbose: bool,
 ) -> None:
     """Show which policy gave which field to one workload or pod.
 
@@ -68,7 +71,6 @@ def command(
         build = build_with_progress(gitops.builder(paths))
         tell_of_build(build, quiet=True)
         explanations, findings = explain_built(build, target, policies, namespace, kinds)
-        tell(*(f"{each.severity}: {each.message}" for each in findings))
     elif paths:
         files = gitops.read_files(paths)
         tell_gaps(files.gaps)
@@ -76,17 +78,18 @@ def command(
         inventory = list_workloads(read_documents(files.sources), namespace, kinds)
         found = find_in_inventory(inventory, target, namespace)
         explanations = [explain(each, policies, inventory.context_of(each)) for each in found]
-        tell(*(f"{each.severity}: {each.message}" for each in limits(inventory, found, policies)))
+        findings = limits(inventory, found, policies)
     else:
         from podplace.explain.live import explain_live
 
-        given = policy.load_if_given(namespace)
+        given, findings = policy.load_if_given(namespace), []
         explanations = [
             cluster.run(lambda api: explain_live(api, target, namespace or api.namespace, given))
         ]
     if output == "json":
         write_json({"workloads": explanations})
     else:
-        write_lines(["\n\n".join("\n".join(explanation_lines(each)) for each in explanations)])
+        write_lines(explanation_lines(explanations, findings, terminal_width(), verbose))
+    tell(*(f"{each.severity}: {each.message}" for each in findings))
     if gitops.is_on and build.unbuilt:
         sys.exit(FOUND_SOMETHING)

@@ -10,10 +10,9 @@ from podplace.checks.manifests import Manifests
 from podplace.cli.console import (
     FOUND_SOMETHING,
     progress_bar,
-    terminal_width,
     write,
     write_json,
-    write_lines,
+    write_report,
 )
 from podplace.cli.gitops import GitopsOptions, gitops_options
 from podplace.cli.options import (
@@ -24,13 +23,14 @@ from podplace.cli.options import (
     paths_argument,
     policy_options,
     read_inputs,
+    verbose_option,
 )
 from podplace.cli.snapshots import read_saved
 from podplace.documents import Source
 from podplace.plans.plan import Question, make_plan
 from podplace.plans.results import Plan
 from podplace.report.markdown import markdown
-from podplace.report.plan import plan_lines, plan_page, plan_review
+from podplace.report.plan import plan_page, plan_report, plan_review
 from podplace.report.sarif import sarif
 from podplace.simulator.snapshot import Snapshot
 from podplace.sources.cluster.policies import PoliciesInForce, read_policies_in_force
@@ -98,7 +98,7 @@ def _only_one(_: click.Context, __: click.Parameter, texts: tuple[str, ...]) -> 
     type=click.Choice(["text", "json", "html", "markdown", "sarif"]),
     default="text",
 )
-@click.option("-v", "--verbose", is_flag=True, help="List everything, however long.")
+@verbose_option
 def command(
     paths: tuple[str, ...],
     nodes: tuple[str, ...],
@@ -172,7 +172,7 @@ def _finish(plan: Plan, output: str, verbose: bool) -> None:
     elif output == "sarif":
         write_json(sarif(plan_review(plan), "."))
     else:
-        write_lines(plan_lines(plan, terminal_width(), verbose))
+        write_report(plan_report(plan, verbose), verbose)
     if not plan.ok:
         sys.exit(FOUND_SOMETHING)
 

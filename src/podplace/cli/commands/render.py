@@ -17,9 +17,10 @@ from podplace.cli.options import (
     namespace_option,
     paths_argument,
     policy_options,
+    verbose_option,
 )
 from podplace.documents import write_atomically
-from podplace.report.summary import finding_lines, summary_lines
+from podplace.report.summary import placed_answer, placed_notes, render_lines
 from podplace.sources.inventory import Kinds
 from podplace.sources.objects import join_sources, read_documents
 from podplace.writeback.manifests import place_documents
@@ -42,6 +43,7 @@ from podplace.writeback.manifests import place_documents
     "an unknown kind that may make pods.",
 )
 @click.option("-q", "--quiet", is_flag=True, help="Report only warnings and errors.")
+@verbose_option
 def command(
     paths: tuple[str, ...],
     gitops: GitopsOptions,
@@ -53,6 +55,7 @@ def command(
     check: bool,
     strict: bool,
     quiet: bool,
+    verbose: bool,
 ) -> None:
     """Apply the policy to manifests.
 
@@ -77,7 +80,9 @@ def command(
         from podplace.cli.gitops_edits import edit_repository
 
         flags = {"in_place": in_place, "diff": diff, "check": check, "strict": strict}
-        edit_repository(paths, gitops, policies, namespace, kinds, quiet=quiet, **flags)
+        edit_repository(
+            paths, gitops, policies, namespace, kinds, quiet=quiet, verbose=verbose, **flags
+        )
         return
     build, gaps = None, list[str]()
     if gitops.is_on:
@@ -89,7 +94,7 @@ def command(
     placing = place_documents(documents, policies, namespace, kinds)
     if placing.is_refused(strict):
         reason = "a workload was denied" if placing.is_refused() else "--strict is set"
-        tell(*finding_lines(placing, notes=False), f"nothing was written, since {reason}")
+        tell(*render_lines([f"nothing was written, since {reason}"], placing, verbose=verbose))
         sys.exit(FOUND_SOMETHING)
 
     results = placing.rewrite(sources)
@@ -104,13 +109,13 @@ def command(
     elif not in_place and not check:
         write(join_sources(results))
 
-    tell(*finding_lines(placing, notes=not quiet))
+    is_dry_run = check or (diff and not in_place)
+    answer = [] if quiet else [placed_answer(placing, is_dry_run, verbose)]
+    files = [f"would change: {old.name}" for old, _ in changed if check]
+    notes = None if quiet else list(placed_notes(placing, verbose))
+    tell(*render_lines(answer, placing, files=files, notes=notes, verbose=verbose))
     tell_gaps(gaps)
     if build:
         tell_of_build(build, quiet)
-    if check:
-        tell(*(f"would change: {old.name}" for old, _ in changed))
-    if not quiet:
-        tell(*summary_lines(placing, is_dry_run=check or (diff and not in_place)))
     if (check and changed) or (build and build.unbuilt):
         sys.exit(FOUND_SOMETHING)

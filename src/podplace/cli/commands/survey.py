@@ -1,9 +1,9 @@
 import click
 
-from podplace.cli.console import terminal_width, write_json, write_lines
-from podplace.cli.options import ClusterOptions, cluster_options
+from podplace.cli.console import terminal_width, write_json, write_report
+from podplace.cli.options import ClusterOptions, cluster_options, verbose_option
 from podplace.cli.snapshots import read_visible, snapshot_options
-from podplace.report.survey import survey_lines
+from podplace.report.survey import survey_report
 from podplace.surveys.survey import SURVEYED_KINDS, make_survey
 
 
@@ -11,7 +11,7 @@ from podplace.surveys.survey import SURVEYED_KINDS, make_survey
 @snapshot_options
 @cluster_options()
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
-@click.option("-v", "--verbose", is_flag=True, help="List everything, however long.")
+@verbose_option
 def command(
     nodes: tuple[str, ...], is_live: bool, cluster: ClusterOptions, output: str, verbose: bool
 ) -> None:
@@ -30,4 +30,4 @@ def command(
     if output == "json":
         write_json(survey)
     else:
-        write_lines(survey_lines(survey, terminal_width(), verbose))
+        write_report(survey_report(survey, terminal_width(), verbose), verbose)
