@@ -106,8 +106,13 @@ def test_what_was_stored_past_a_limit_is_marked_and_the_server_carries_on(instal
     with pytest.raises(ApiError, match="policy fence does not allow"):
         api.create(pod(tolerations=[{"key": "other"}]), crowded, dryRun="All")
     report = audit(cluster, namespace)
-    assert f"{namespace}/long is not in force: it is over the limit" in report.stderr
-    assert (report.exit_code, f"{namespace}/deep is invalid" in report.stderr) == (1, True)
+    assert f"{namespace}/long is not in force: it is over the limit" in " ".join(
+        report.stdout.split()
+    )
+    assert (
+        report.exit_code,
+        f"{namespace}/deep is invalid" in " ".join(report.stdout.split()),
+    ) == (1, True)
 
     api.delete(crowd[0])
     eventually(lambda: condition(api, crowd[-1])["status"] == "True", "the room to be taken")
@@ -169,7 +174,10 @@ def test_a_webhook_out_of_reach_says_so_in_the_status_a_metric_and_audit(install
         assert firewall.url in condition(api, everywhere, "Reachable")["message"]
         assert "\npodplace_webhook_reachable 0.0" in replica.get("/metrics")[1]
         report = audit(cluster, namespace)
-        assert (report.exit_code, "cannot reach the webhook" in report.stderr) == (1, True)
+        assert (
+            report.exit_code,
+            "cannot reach the webhook" in " ".join(report.stdout.split()),
+        ) == (1, True)
 
         firewall.ports = [replica.port]
         eventually(lambda: condition(api, everywhere, "Reachable")["status"] == "True", "the probe")

@@ -80,7 +80,7 @@ def audit_report(
     pool_of = {n: pool.name for pool in pools for n in evaluation.snapshot.nodes.names(pool.nodes)}
     unfinished = [(m.result, m) for m in moves or () if m.result and m.result != MOVED]
     sections = [
-        Section("Invalid policies", list(map(Item, audit.problems)), "bad", "problem"),
+        Section("Not in force", list(map(Item, audit.problems)), "bad", "problem"),
         Section("Not moved", said_once(unfinished, verbose), "bad"),
         *_verdict_sections(audit.workloads, pool_of, verbose),
         *_finding_sections(evaluation, verbose),
@@ -136,11 +136,11 @@ def _answer(evaluation: Evaluation) -> tuple[str, Tone]:
         answer = "every pod that a policy places is where it belongs"
     else:
         answer, tone = "no policy places any running pod", "warn"
-    if agents := len({(each.namespace, each.name) for each in audit.missing_agents}):
+    if agents := len({(each.namespace, each.name) for each in audit.missing_agents if each.patch}):
         answer += f"; {count_of(agents, 'DaemonSet is', 'DaemonSets are')} missing from a pool"
         tone = tone or "warn"
     if audit.problems:
-        return f"not every policy is valid; by the others, {answer}", "bad"
+        return f"not every policy is in force; besides, {answer}", "bad"
     return answer, tone or "good"
 
 
