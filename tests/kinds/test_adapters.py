@@ -167,7 +167,10 @@ def test_check_and_explain_see_each_component():
     nodes = {each["component"]: each["nodes"] for each in json.loads(result.stdout)["workloads"]}
     assert "general-1" in nodes.pop("job pods")
     assert nodes == {name: ["platform-1", "platform-2"] for name in ("web", "task", "postgres")}
-    assert "AWX shop/it (postgres)" in podplace("explain", "awx/it", "-f-", pool, stdin=text).stdout
+    assert (
+        "AWX shop/it (web, task, postgres"
+        in podplace("explain", "awx/it", "-f-", pool, stdin=text).stdout
+    )
 
 
 def test_a_full_pod_template_is_recognised_in_an_unknown_kind_but_not_in_a_rule_about_pods():

@@ -105,11 +105,11 @@ def test_alike_objects_share_a_line():
         custom("HelmRelease", "helm.toolkit.fluxcd.io/v2") | {"metadata": {"name": name}}
         for name in "abc"
     ]
-    *warnings, summary = render(WEB, *charts, custom("Farm"), custom("Farm"), custom())[
+    summary, *warnings = render(WEB, *charts, custom("Farm"), custom("Farm"), custom())[
         1
     ].splitlines()
     assert len(warnings) == 2
-    assert warnings[0].endswith("(so too: b, c)")
+    assert warnings[0].endswith("; the same for HelmRelease b and HelmRelease c")
     assert summary == "placed 1 workload (1 Deployment); 3 out of reach; 3 of unknown kinds"
 
 

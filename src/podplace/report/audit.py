@@ -123,7 +123,7 @@ def fix_report(moves: Sequence[Move], verbose: bool = False) -> Report:
 def _answer(evaluation: Evaluation) -> tuple[str, Tone]:
     audit, counts = evaluation.audit, evaluation.audit.counts()
     total, tone = sum(counts.values()), None
-    troubles = []
+    troubles: list[str] = []
     for verdict, wording in WORDINGS.items():
         if counts[verdict] and wording.of_one:
             phrase = wording.of_one if counts[verdict] == 1 else wording.of_many

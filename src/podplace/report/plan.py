@@ -113,9 +113,10 @@ def _fill(pool: PoolChange, resource: str) -> str:
     return _before_and_after(f"{before:.0%}", "gone" if after is None else f"{after:.0%}")
 
 
-def how_changed(pool: PoolChange) -> tuple[int, float]:
+def how_changed(pool: PoolChange) -> tuple[int, bool, float]:
+    """Highest for a pool that changes its size, and then for one that gains pods."""
     before, after = (fill.requested.get("pods", 0) for fill in (pool.before, pool.after))
-    return abs(pool.after.nodes - pool.before.nodes), abs(after - before)
+    return abs(pool.after.nodes - pool.before.nodes), after > before, abs(after - before)
 
 
 def _before_and_after(before: str, after: str) -> str:
