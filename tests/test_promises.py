@@ -18,6 +18,8 @@ from podplace.simulator.pools import PoolFill
 from podplace.surveys import results as surveys
 from tests.support import cli as programs
 from tests.support.cli import ROOT
+from tests.support.objects import pod, policy
+from tests.support.webhook import Webhook, review
 
 _AS_JSON = (Audit, WorkloadResult, PodResult, MissingAgent, Move)
 _AS_JSON += (Explanation, FieldOrigin, PolicyVerdict, PodExplanation)
@@ -25,6 +27,7 @@ _AS_JSON += (plans.Plan, plans.PlanCounts, plans.AffectedPods, plans.Blocker, pl
 _AS_JSON += (PoolFill, plans.Loss, plans.Sizing)
 _AS_JSON += (surveys.Survey, surveys.SurveyCounts, surveys.SurveyedPool, surveys.SurveyedNode)
 _AS_JSON += (surveys.SurveyedWorkload, surveys.Risk)
+_AS_JSON += (podplace.Finding, podplace.Unbuilt)
 _RESULTS = {
     "PlaceResult": "object edits findings changed denied",
     "CheckResult": "workloads ok unchecked warnings notes unbuilt",
@@ -68,11 +71,11 @@ def interface():
         "--nodes",
         ROOT / "examples/nodes.yaml",
     )
-    report = json.loads(programs.podplace("check", *inputs, "-o", "json").stdout)
-    yield from (f"json check.{key}" for key in report)
-    yield from (
-        f"json check.{part}.{key}" for part in ("workloads", "pools") for key in report[part][0]
-    )
+    for form, name in (("json", "check"), ("summary-json", "summary")):
+        report = json.loads(programs.podplace("check", *inputs, "-o", form).stdout)
+        yield from (f"json {name}.{key}" for key in report)
+        for part in ("workloads", "pools"):
+            yield from (f"json {name}.{part}.{key}" for key in report[part][0])
 
 
 def test_the_public_interface_only_grows():
@@ -82,6 +85,54 @@ def test_the_public_interface_only_grows():
     )
     assert not pinned - current, "these were released, and must keep working"
     assert not current - pinned, "add these to tests/public_interface.txt"
+
+
+def test_the_routes_and_metrics_stay(tmp_path):
+    with Webhook(tmp_path, [policy(pool="dedicated=platform")]) as webhook:
+        for route in ("/mutate", "/validate"):
+            status, body = webhook.request("POST", route, json.dumps(review(pod())))
+            assert (status, json.loads(body)["response"]["allowed"]) == (200, True)
+        assert [webhook.request("GET", each)[0] for each in ("/healthz", "/readyz")] == [200, 200]
+        metrics = webhook.request("GET", "/metrics")[1]
+    names = "reviews_total review_duration_seconds findings_total rejected_requests_total ready"
+    assert all(f"# TYPE podplace_{name} " in metrics for name in (*names.split(), "policies"))
+
+
+APP = "dedicated-pool/manifests.yaml"
+EXIT_CODES = {
+    f"render {APP} --pool a=b": 0,
+    f"render {APP} --pool a=b --check": 1,
+    f"render {APP} --pool dedicated=platform --strict": 0,
+    "render leaving-an-old-pool/manifests.yaml --pool legacy-pool=other --strict": 1,
+    "render missing.yaml --pool a=b": 2,
+    "render --no-such-flag": 2,
+    "validate dedicated-pool/policy.yaml": 0,
+    f"validate {APP}": 2,
+    "validate missing.yaml": 2,
+    f"check {APP} --nodes nodes.yaml --pool dedicated=platform": 0,
+    f"check {APP} --nodes nodes.yaml --pool dedicated=platform --as-is": 1,
+    f"check {APP} --nodes nodes.yaml --pool no=such": 1,
+    f"check {APP} --nodes {APP}": 2,
+    f"explain deployment/api -f {APP} --pool a=b": 0,
+    f"explain deployment/missing -f {APP} --pool a=b": 2,
+    "plan --nodes cluster.yaml": 0,
+    "plan --nodes cluster.yaml --pool dedicated=platform": 1,
+    "plan --nodes missing.yaml": 2,
+    "survey --nodes cluster.yaml": 0,
+    "survey --nodes missing.yaml": 2,
+    "import --nodes cluster.yaml": 0,
+    "audit --pool a=b": 2,
+    "export --to admission-policy --pool a=b": 0,
+    "manifests --crds": 0,
+}
+
+
+@pytest.mark.parametrize(("command", "code"), EXIT_CODES.items(), ids=EXIT_CODES)
+def test_exit_codes_stay(monkeypatch, command, code):
+    """Those of `audit` on a cluster are in tests/cluster/test_audit.py."""
+    monkeypatch.chdir(ROOT / "examples")
+    result = programs.podplace(*command.split())
+    assert result.exit_code == code, result.output
 
 
 @pytest.mark.parametrize("folder", sorted(ROOT.glob("tests/stored/*")), ids=lambda path: path.name)
