@@ -77,9 +77,11 @@ def test_large_bodies_give_way_to_each_other_and_to_small_ones(webhook):
     size = connections.MAX_ARRIVING_BYTES // 3 + 2**20
     large = [connect(webhook, head(size + 1) + b" " * size) for _ in range(3)]
     assert is_placed(webhook, nodeSelector={"a": "b" * 100_000})
-    for sock in large:
+    statuses = []
+    for sock in reversed(large):  # Once the last is answered, the server has read them all.
         sock.sendall(b" ")
-    assert sorted(rest_of(sock).split()[1] for sock in large) == [b"400", b"400", b"503"]
+        statuses.append(rest_of(sock).split()[1])
+    assert sorted(statuses) == [b"400", b"400", b"503"]
 
 
 def test_the_idlest_connection_makes_room_for_a_new_one(webhook):
