@@ -13,7 +13,7 @@ from podplace.cel.admission_policies import admission_policies
 from podplace.checks.check import check_manifests
 from podplace.checks.manifests import Manifests
 from podplace.dialects.importer import import_policies
-from podplace.documents import Source, parse
+from podplace.documents import Source, load_objects, parse
 from podplace.policy.inputs import load_policies
 from podplace.policy.selection import Policies
 from podplace.report.check import check_report
@@ -91,6 +91,18 @@ def check(data: bytes) -> None:
             report_lines(check_report(result, verbose), 80, verbose)
 
 
+def snapshot(data: bytes) -> None:
+    """The first line holds the selectors of `plan`, and the rest is a saved cluster."""
+    line, _, saved = data.partition(b"\n")
+    without, _, size = line.removeprefix(b"# ").decode(errors="replace").partition(";")
+    with suppress(podplace.PodplaceError):
+        loaded = load_objects(Source.from_bytes("input", saved or data))
+        cluster = [each for each in loaded if isinstance(each, dict)]
+        podplace.survey(cluster)
+        podplace.plan(cluster, without=[without], size=size or None)
+        podplace.plan(cluster, policies=POLICIES, survive="topology.kubernetes.io/zone")
+
+
 def _workloads(kinds: tuple[str, ...], namespace: str = "shop") -> list[dict]:
     return [generate.workload(_RNG, kind, namespace) for kind in kinds for _ in range(4)]
 
@@ -130,6 +142,12 @@ def _snapshots() -> list[str]:
     return [as_yaml(cluster.objects[0], cluster.probe("a"), *others[n % 3 :: 2]) for n in range(12)]
 
 
+def _saved_clusters() -> list[str]:
+    example = (ROOT / "examples/cluster.yaml").read_text()
+    lines = ("pool=general;dedicated=platform", "pool in (a,general),!spot;size>2", "a!=b;pool")
+    return [f"# {line}\n{text}" for line in lines for text in (example, *_snapshots()[:3])]
+
+
 _DOCS = [
     b.text for page in ROOT.glob("docs/**/*.md") for b in code_blocks(page) if b.language == "yaml"
 ]
@@ -150,4 +168,5 @@ TARGETS = {
         ],
     ),
     "check": Target(check, _snapshots()),
+    "snapshot": Target(snapshot, _saved_clusters()),
 }
