@@ -32,7 +32,11 @@ def resolve(value: Any, path: ValuePath) -> tuple[FieldPath, Any]:
 
 
 def value_at(value: Any, path: ValuePath) -> Any:
-    return resolve(value, path)[1]
+    for wanted in path:
+        if (step := _step_in(value, wanted)) is None:
+            return None
+        value = value[step]
+    return value
 
 
 def without_nulls(value: Any) -> Any:
@@ -110,10 +114,10 @@ def diff(old: Any, new: Any, path: FieldPath = ()) -> Iterator[Edit]:
 
 def _diff_mappings(old: dict[str, Any], new: dict[str, Any], path: FieldPath) -> Iterator[Edit]:
     for key, value in new.items():
-        if key in old:
-            yield from diff(old[key], value, (*path, key))
-        else:
+        if key not in old:
             yield Edit("set", (*path, key), value)
+        elif old[key] is not value:
+            yield from diff(old[key], value, (*path, key))
     for key in old:
         if key not in new:
             yield Edit("remove", (*path, key))
@@ -121,6 +125,9 @@ def _diff_mappings(old: dict[str, Any], new: dict[str, Any], path: FieldPath) ->
 
 def _diff_lists(old: list[Any], new: list[Any], path: FieldPath) -> Iterator[Edit]:
     old_end, new_end = len(old), len(new)
+    if new[:old_end] == old:
+        yield Edit("insert", (*path, old_end), new[old_end:])
+        return
     for old_index, new_index in [*reversed(_common_items(old, new)), (-1, -1)]:
         start = old_index + 1
         removed, added = old[start:old_end], new[new_index + 1 : new_end]
@@ -136,8 +143,6 @@ def _diff_lists(old: list[Any], new: list[Any], path: FieldPath) -> Iterator[Edi
 
 def _common_items(old: list[Any], new: list[Any]) -> list[tuple[int, int]]:
     """Index pairs of items that both lists hold in the same order, found in one pass."""
-    if new[: len(old)] == old:
-        return [(index, index) for index in range(len(old))]
     positions: dict[str, list[int]] = {}
     for index in reversed(range(len(old))):
         positions.setdefault(repr(old[index]), []).append(index)
@@ -153,21 +158,24 @@ def _common_items(old: list[Any], new: list[Any]) -> list[tuple[int, int]]:
 
 def json_patch(edits: Iterable[Edit]) -> list[Object]:
     """The edits as the operations of RFC 6902."""
-    return [operation for edit in edits for operation in _operations(edit)]
-
-
-def _operations(edit: Edit) -> Iterator[Object]:
-    *parent, last = edit.path
-    if edit.op == "remove":
-        yield {"op": "remove", "path": _pointer(edit.path)}
-    elif edit.op == "insert":
-        for index, item in enumerate(edit.value, start=int(last)):
-            yield {"op": "add", "path": _pointer((*parent, index)), "value": item}
-    else:
-        # `add` sets a mapping's key whether or not it is there, but would insert into a list.
-        op = "replace" if isinstance(last, int) else "add"
-        yield {"op": op, "path": _pointer(edit.path), "value": edit.value}
+    patch: list[Object] = []
+    for edit in edits:
+        last = edit.path[-1]
+        if edit.op == "remove":
+            patch.append({"op": "remove", "path": _pointer(edit.path)})
+        elif edit.op == "insert":
+            parent = _pointer(edit.path[:-1])
+            for index, item in enumerate(edit.value, start=int(last)):
+                patch.append({"op": "add", "path": f"{parent}/{index}", "value": item})
+        else:
+            # `add` sets a mapping's key whether or not it is there, but would insert into a list.
+            op = "replace" if isinstance(last, int) else "add"
+            patch.append({"op": op, "path": _pointer(edit.path), "value": edit.value})
+    return patch
 
 
 def _pointer(path: FieldPath) -> str:
-    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+    pointer = ""
+    for step in path:
+        pointer += "/" + str(step).replace("~", "~0").replace("/", "~1")
+    return pointer

@@ -1,7 +1,6 @@
 """The response to a review. All but its UID is encoded once, so that it can be used again."""
 
-from collections import OrderedDict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from http import HTTPStatus
 from typing import Final
@@ -20,7 +19,6 @@ MAX_REASONS: Final = 20
 
 _NOTES_TO_TELL: Final = ("conflict-overridden",)
 _START: Final = b'{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":'
-_OVERHEAD_BYTES: Final = 1024
 
 
 class Result(StrEnum):
@@ -31,7 +29,7 @@ class Result(StrEnum):
     FAILED_CLOSED = "failed_closed"
 
 
-class Answer(Struct, frozen=True):
+class Answer(Struct, frozen=True, gc=False):
     """An encoded response. `codes` has each finding's policy and code, which are safe to log."""
 
     result: Result
@@ -48,9 +46,13 @@ def answer(
     refusal: HTTPStatus = HTTPStatus.FORBIDDEN,
 ) -> Answer:
     """The answer that reports the findings and makes the edits, or refuses if one is a denial."""
-    told = [f for f in findings if f.severity is not Severity.NOTE or f.code in _NOTES_TO_TELL]
-    reasons = [f.message for f in told if f.severity is Severity.DENIAL]
-    warnings = [f.message for f in told if f.severity is not Severity.DENIAL]
+    reasons: list[str] = []
+    warnings: list[str] = []
+    codes: dict[tuple[str, str], None] = {}
+    for finding in findings:
+        if finding.severity is not Severity.NOTE or finding.code in _NOTES_TO_TELL:
+            (reasons if finding.severity is Severity.DENIAL else warnings).append(finding.message)
+            codes[finding.policy or "", finding.code] = None
     response: Object = {"allowed": not reasons}
     result = Result.UNCHANGED
     if reasons:
@@ -65,8 +67,7 @@ def answer(
         response["warnings"] = list(
             map(_warning, _at_most(MAX_WARNINGS, warnings, "other warning"))
         )
-    codes = tuple(dict.fromkeys((finding.policy or "", finding.code) for finding in told))
-    return Answer(result, msgspec.json.encode(response).removeprefix(b"{"), codes)
+    return Answer(result, msgspec.json.encode(response).removeprefix(b"{"), tuple(codes))
 
 
 def _at_most(limit: int, messages: list[str], noun: str) -> list[str]:
@@ -85,32 +86,3 @@ def _warning(message: str) -> str:
 
 
 ALLOWED: Final = answer()
-
-
-class AnswerCache:
-    """Answers that can be given again. When it is full, the least recently used are dropped.
-
-    Its limit is in bytes and not in entries, since tenants choose how big a pod is.
-    """
-
-    def __init__(self, capacity_bytes: int = 8 * 2**20) -> None:
-        self._capacity = capacity_bytes
-        self._used = 0
-        self._entries: OrderedDict[Hashable, tuple[Answer, int]] = OrderedDict()
-
-    def get(self, key: Hashable) -> Answer | None:
-        if (entry := self._entries.get(key)) is None:
-            return None
-        self._entries.move_to_end(key)
-        return entry[0]
-
-    def add(self, key: Hashable, key_bytes: int, answer: Answer) -> None:
-        """Keep an answer. The key must be one that `get` did not find."""
-        size = key_bytes + len(answer.fields) + _OVERHEAD_BYTES
-        if size > self._capacity // 64:
-            return
-        self._entries[key] = answer, size
-        self._used += size
-        while self._used > self._capacity:
-            _, (_, freed) = self._entries.popitem(last=False)
-            self._used -= freed

@@ -77,13 +77,6 @@ class ReviewedPod(_Part, frozen=True):
     metadata: ReviewedMetadata | None = None
     spec: ReviewedSpec | None = None
 
-    def to_object(self) -> Object:
-        parts: Object = msgspec.json.decode(msgspec.json.encode(self))
-        if "spec" in parts:
-            # Stands for all that was not decoded: an edit would replace an empty spec whole.
-            parts["spec"]["containers"] = []
-        return {"apiVersion": "v1", "kind": "Pod", **parts}
-
 
 class _Container(TypedDict, total=False):
     resources: Any

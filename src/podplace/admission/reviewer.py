@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from contextlib import suppress
 from enum import StrEnum
+from functools import partial
 from http import HTTPStatus
 from typing import Final, TypeAlias
 
 import msgspec
 from msgspec.structs import replace
 
-from podplace.admission.answer import ALLOWED, Answer, AnswerCache, Result, answer
+from podplace.admission.answer import ALLOWED, Answer, Result, answer
 from podplace.admission.daemon_sets import check_daemon_set, place_daemon_set
+from podplace.admission.memory import Memory
 from podplace.admission.pods import check_changed_pod, check_new_pod, place_pod
 from podplace.admission.review import (
     GroupKind,
@@ -48,11 +50,10 @@ class Reviewer:
 
     def __init__(self, on_crash: Callable[[Exception], None]) -> None:
         self.on_crash = on_crash
-        self._cache = AnswerCache()
-        self._cached_for: object = None
+        self._memory = Memory()
         self._handlers: dict[tuple[Phase, GroupKind, str], _Handler] = {
-            (Phase.MUTATE, POD, "CREATE"): self._place_pod,
-            (Phase.VALIDATE, POD, "CREATE"): check_new_pod,
+            (Phase.MUTATE, POD, "CREATE"): partial(place_pod, self._memory),
+            (Phase.VALIDATE, POD, "CREATE"): partial(check_new_pod, self._memory),
             (Phase.VALIDATE, POD, "UPDATE"): check_changed_pod,
         }
         for operation in ("CREATE", "UPDATE"):
@@ -70,6 +71,7 @@ class Reviewer:
             return ALLOWED
         if not request.object:
             return failure(phase, request, view, "the object is missing, or nested too deeply")
+        self._memory.keep_only(view.policies)
         try:
             return handler(request, view)
         except MemoryError:
@@ -82,12 +84,6 @@ class Reviewer:
             self.on_crash(error)
             reason = f"podplace failed ({type(error).__name__}); its log says where"
         return failure(phase, request, view, reason)
-
-    def _place_pod(self, request: Request, view: NamespaceView) -> Answer:
-        # Start afresh when the policies change, or the cache would keep the old ones in memory.
-        if view.policies is not self._cached_for:
-            self._cache, self._cached_for = AnswerCache(), view.policies
-        return place_pod(request, view, self._cache)
 
 
 def _answer_probe(request: Request, view: NamespaceView) -> Answer:

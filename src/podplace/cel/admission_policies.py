@@ -11,7 +11,6 @@ from podplace.cel.fence import BREACHES, fence_variables
 from podplace.cel.mutations import mutating_variables, mutations
 from podplace.cel.syntax import Variable, literal
 from podplace.kube.keys import REFUSED_ANNOTATION, WARNING_ANNOTATION
-from podplace.merge.scope import required_os_of
 from podplace.policy.policy import Policy
 from podplace.policy.selection import Policies
 from podplace.results import InputError, Object, PodplaceError, Problem
@@ -66,7 +65,7 @@ def _refusals(policies: Policies) -> Iterator[Problem]:
 
 
 def _bounds(policies: Sequence[Policy]) -> Bounds:
-    return measure(policies, any(required_os_of(rule) for p in policies for rule in p.rules))
+    return measure(policies, any(rule.placement.required_os for p in policies for rule in p.rules))
 
 
 def _mutating(policies: list[Policy], name: str, settings: Settings, version: str) -> Object:

@@ -13,7 +13,7 @@ from podplace.kube.pod_terms import SPREAD_DEFAULTS, describe_spread, spread_key
 from podplace.kube.terms import Expression, Term, as_text, describe_terms
 from podplace.kube.tolerations import Toleration
 from podplace.merge.record import FIELD_MARK, key_of
-from podplace.merge.scope import is_on_os, required_os_of
+from podplace.merge.scope import is_on_os
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.matcher import Matcher
 from podplace.policy.model import PoolPerNamespace
@@ -118,7 +118,7 @@ def _rule(rule: Rule) -> str:
         "daemonSets": rule.daemon_sets,
     }
     lists = {
-        "os": _term(required_os_of(rule)),
+        "os": _term(rule.placement.required_os),
         "requirements": list(map(data_of, placement.requirements)),
         "tolerations": list(map(data_of, placement.tolerations)),
         "terms": [
@@ -134,7 +134,7 @@ def _rule(rule: Rule) -> str:
         "removedTolerations": [each.key for each in placement.removed_tolerations],
     }
     if lists["os"]:
-        data["osText"] = describe_terms([required_os_of(rule)])
+        data["osText"] = describe_terms([rule.placement.required_os])
     if rule.no_pool:
         data["noPool"] = rule.no_pool
     limit = {} if allowed is None else {"allowedTolerations": list(map(toleration_data, allowed))}

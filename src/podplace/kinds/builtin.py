@@ -147,8 +147,11 @@ def read_builtin(obj: Object, default_namespace: str | None = None) -> Workload 
 def _role(kind: str, metadata: Object, owner: Object | None) -> Role:
     if kind == "DaemonSet":
         return Role.DAEMON_SET
-    if kind == "Pod" and MIRROR_ANNOTATION in (metadata.get("annotations") or ()):
+    is_mirror = kind == "Pod" and MIRROR_ANNOTATION in (metadata.get("annotations") or ())
+    return role_of_pod(is_mirror, owner.get("kind") if owner else None)
+
+
+def role_of_pod(is_mirror: bool, owner_kind: str | None) -> Role:
+    if is_mirror:
         return Role.MIRROR_POD
-    if owner and owner.get("kind") == "DaemonSet":
-        return Role.DAEMON_POD
-    return Role.ORDINARY
+    return Role.DAEMON_POD if owner_kind == "DaemonSet" else Role.ORDINARY

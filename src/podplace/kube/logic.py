@@ -12,9 +12,24 @@ _PROOF_STEPS: Final = 2_000
 _UNNAMED: Final = "\0"
 
 
-@lru_cache(maxsize=4096)
 def is_satisfiable(term: Term, unless: Term = ()) -> bool:
     """Whether a node could satisfy every expression of `term` and none of `unless`."""
+    # A list of values that is alone on its key can hold or fail as needed, and most are alone.
+    seen, disputed = set(), set()
+    for expression in term + unless:
+        key = expression.key
+        if key in seen or not expression.values or expression.operator not in ("In", "NotIn"):
+            disputed.add(key)
+        seen.add(key)
+    return not disputed or has_values(
+        tuple([each for each in term if each.key in disputed]),
+        unless and tuple([each for each in unless if each.key in disputed]),
+    )
+
+
+@lru_cache(maxsize=4096)
+def has_values(term: Term, unless: Term) -> bool:
+    """`is_satisfiable`, by looking for a value for each key."""
     by_key: dict[tuple[str, bool], tuple[list[Expression], list[Expression]]] = {}
     for side, expressions in enumerate((term, unless)):
         for expression in expressions:
@@ -67,8 +82,14 @@ def implies(term: Term, alternatives: Sequence[Term]) -> bool:
     The question is NP-hard. A proof that takes too long counts as no, which is the safe answer:
     the merge then adds a requirement that was not needed, and that one is found at first sight.
     """
-    if any(all(entails(term, expression) for expression in other) for other in alternatives):
-        return True
+    for other in alternatives:
+        for expression in other:
+            if not entails(term, expression):
+                break
+        else:
+            return True
+    if len(alternatives) == 1:
+        return False
     # Look for a node that fails one expression of each alternative.
     pending: list[Term] = [()]
     for _ in range(_PROOF_STEPS):
@@ -87,7 +108,7 @@ def additions(term: Term, alternatives: Sequence[Term]) -> list[Term]:
     if implies(term, alternatives):
         return [()]
     return [
-        tuple(expression for expression in other if not entails(term, expression))
+        tuple([expression for expression in other if not entails(term, expression)])
         for other in alternatives
         if is_satisfiable(term + other)
     ]

@@ -3,7 +3,7 @@
 This is lenient: a null or an empty value is always unset, and unknown fields are not looked at.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Final
 
 from podplace.kube.keys import PREFERRED, REQUIRED
@@ -73,34 +73,37 @@ METADATA: Final = {
 
 def require_shape(value: Any, shape: Any, path: FieldPath) -> None:
     """Raise an InputError, with paths and without locations, unless `value` has the shape."""
-    if problems := list(_problems(value, shape, path)):
-        raise InputError(*problems)
+    if problems := _problems(value, shape):
+        raise InputError(*problems).under(path)
 
 
-def _problems(value: Any, shape: Any, path: FieldPath) -> Iterator[Problem]:
+def _problems(value: Any, shape: Any) -> list[Problem]:
+    """Paths are made only on the way back from a problem, since nearly always there is none."""
     if value is None:
-        return
+        return []
     if shape is str:
-        if isinstance(value, dict | list):
-            yield _mismatch("a single value", value, path)
-    elif shape is int:
-        if not isinstance(value, int | float):
-            yield _mismatch("a number", value, path)
-    elif isinstance(shape, list):
-        if isinstance(value, list):
-            for index, item in enumerate(value):
-                yield from _problems(item, shape[0], (*path, index))
-        elif value not in ({}, ""):
-            yield _mismatch("a list", value, path)
+        return [_mismatch("a single value", value)] if isinstance(value, (dict, list)) else []
+    if shape is int:
+        return [] if isinstance(value, (int, float)) else [_mismatch("a number", value)]
+    parts: Iterable[tuple[Any, Any]]
+    if isinstance(shape, list):
+        if not isinstance(value, list):
+            return [] if value in ({}, "") else [_mismatch("a list", value)]
+        parts, shared = enumerate(value), shape[0]
     elif isinstance(value, dict):
-        for key in value if str in shape else [key for key in shape if key in value]:
-            yield from _problems(value[key], shape.get(key, shape.get(str)), (*path, key))
-    elif value not in ([], ""):
-        yield _mismatch("a mapping", value, path)
+        parts, shared = value.items(), shape.get(str)
+    else:
+        return [] if value in ([], "") else [_mismatch("a mapping", value)]
+    problems: list[Problem] = []
+    for step, part in parts:
+        wanted = shape.get(step) if shared is None else shared
+        if wanted is not None and type(part) is not wanted and (inner := _problems(part, wanted)):
+            problems += (Problem(each.message, (step, *each.path)) for each in inner)
+    return problems
 
 
-def _mismatch(expected: str, value: Any, path: FieldPath) -> Problem:
-    return Problem(f"expected {expected}, found {describe_value(value)}", path)
+def _mismatch(expected: str, value: Any) -> Problem:
+    return Problem(f"expected {expected}, found {describe_value(value)}")
 
 
 def group_of(api_version: Any) -> str | None:

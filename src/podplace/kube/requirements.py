@@ -1,6 +1,7 @@
 """What a pod requires of its node: `nodeSelector` and required node affinity together."""
 
 from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, Self
 
 from msgspec import Struct
@@ -34,7 +35,7 @@ class NodeRequirements(Struct, frozen=True, cache_hash=True):
     @property
     def expressions(self) -> Term:
         """Those of the selector and of every term."""
-        return self.selector + tuple(each for term in self.terms or () for each in term)
+        return (*self.selector, *chain.from_iterable(self.terms or ()))
 
     def matches(self, labels: Mapping[str, str], name: str) -> bool:
         return term_matches(self.selector, labels) and (
@@ -45,8 +46,7 @@ class NodeRequirements(Struct, frozen=True, cache_hash=True):
         """Each way in which some node could satisfy them. Empty if none could."""
         if self.terms is None:
             return [self.selector]
-        combined = (self.selector + term for term in self.terms)
-        return [term for term in combined if is_satisfiable(term)]
+        return [whole for term in self.terms if is_satisfiable(whole := self.selector + term)]
 
     def implies(self, alternatives: Sequence[Term]) -> bool:
         return all(implies(term, alternatives) for term in self.alternatives())
@@ -56,6 +56,11 @@ class NodeRequirements(Struct, frozen=True, cache_hash=True):
 
     def pinned_node(self) -> str | None:
         """The one node that every alternative requires, by name or by hostname label."""
+        for expression in self.expressions:
+            if expression.is_field or expression.key == HOSTNAME_LABEL:
+                break
+        else:
+            return None
         pins = [
             {
                 expression.values[0]

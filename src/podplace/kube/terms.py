@@ -18,7 +18,7 @@ def parse_integer(text: str) -> int | None:
     return None
 
 
-class Expression(Struct, frozen=True, cache_hash=True):
+class Expression(Struct, frozen=True, cache_hash=True, gc=False):
     """A requirement on one label or, with `is_field`, on the node's name."""
 
     key: str
@@ -89,17 +89,19 @@ def read_expression(expression: Object, is_field: bool = False) -> Expression:
 
 
 def read_term(term: Object | None) -> Term:
-    expressions = tuple(
+    expressions = [
         read_expression(expression or {}, is_field)
         for part, is_field in TERM_PARTS
         for expression in (term or {}).get(part) or ()
-    )
-    return expressions or (NEVER,)
+    ]
+    return tuple(expressions) or (NEVER,)
 
 
 def read_labels(labels: Mapping[str, Any] | None) -> Term:
     """A `nodeSelector` or `matchLabels` as a term."""
-    return tuple(Expression(key, "In", (as_text(value),)) for key, value in (labels or {}).items())
+    if not labels:
+        return ()
+    return tuple([Expression(key, "In", (as_text(value),)) for key, value in labels.items()])
 
 
 def extend_term(term: Object, expressions: Iterable[Expression]) -> Object:

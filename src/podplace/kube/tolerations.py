@@ -2,6 +2,7 @@
 
 import heapq
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from typing import Final, Self
 
 from msgspec import Struct
@@ -38,7 +39,7 @@ class Taint(Struct, frozen=True, order=True):
         )
 
 
-class Toleration(Struct, frozen=True):
+class Toleration(Struct, frozen=True, gc=False):
     """An empty key or effect stands for any. `seconds` of None is for ever."""
 
     key: str = ""
@@ -123,25 +124,24 @@ class TolerationIndex:
         self._count += 1
 
     def covering(self, other: Toleration) -> Iterator[Toleration]:
-        found = self._find({"", other.key}, (None, other.value))
-        return (toleration for toleration in found if toleration.covers(other))
+        found = self._find(("", other.key) if other.key else ("",), (None, other.value))
+        return filter(lambda toleration: toleration.covers(other), found)
 
     def overlapping(self, other: Toleration) -> Iterator[Toleration]:
         values = None if other.operator == "Exists" else (None, other.value)
-        found = self._find({"", other.key} if other.key else self._filed, values)
-        return (toleration for toleration in found if toleration.overlaps(other))
+        found = self._find(("", other.key) if other.key else self._filed, values)
+        return filter(other.overlaps, found)
 
     def _find(
         self, keys: Iterable[str], values: tuple[str | None, ...] | None
-    ) -> Iterator[Toleration]:
-        lists = [
-            by_value[value]
-            for key in keys
-            if (by_value := self._filed.get(key))
-            for value in values or by_value
-            if value in by_value
-        ]
-        return (each for _, each in (lists[0] if len(lists) == 1 else heapq.merge(*lists)))
+    ) -> Iterable[Toleration]:
+        lists = []
+        for key in keys:
+            if by_value := self._filed.get(key):
+                lists += [by_value[value] for value in values or by_value if value in by_value]
+        if not lists:
+            return ()
+        return map(itemgetter(1), lists[0] if len(lists) == 1 else heapq.merge(*lists))
 
 
 DEFAULT_TOLERATIONS: Final = tuple(

@@ -20,7 +20,7 @@ from podplace.policy.placement import Requirement
 from podplace.results import Finding, Object, Severity
 
 
-class _Branch(Struct, frozen=True):
+class _Branch(Struct, frozen=True, gc=False):
     """One of the pod's own terms, by index, with the expressions added to it."""
 
     index: int
@@ -28,7 +28,7 @@ class _Branch(Struct, frozen=True):
     added: Term = ()
 
 
-class _Narrowed(Struct, frozen=True):
+class _Narrowed(Struct, frozen=True, gc=False):
     """A pod's requirements with some of a policy's ANDed in."""
 
     own: NodeRequirements
@@ -45,11 +45,15 @@ class _Narrowed(Struct, frozen=True):
 
     def conjoin(self, wanted: NodeRequirements) -> "_Narrowed | None":
         """These requirements and `wanted` together, or None if no node could satisfy both."""
-        selector = self.selector + tuple(e for e in wanted.selector if e not in self.selector)
+        selector = self.selector
+        for expression in wanted.selector:
+            if expression not in selector:
+                selector += (expression,)
         branches = self._branches_with(selector, wanted.terms) if wanted.terms else self.branches
-        if not any(is_satisfiable(selector + branch.own + branch.added) for branch in branches):
-            return None
-        return _Narrowed(self.own, self.is_stranded, selector, branches)
+        for branch in branches:
+            if is_satisfiable(selector + branch.own + branch.added):
+                return _Narrowed(self.own, self.is_stranded, selector, branches)
+        return None
 
     def _branches_with(self, selector: Term, wanted: tuple[Term, ...]) -> tuple[_Branch, ...]:
         # Each term's first combination takes its place, so that the text changes least.
@@ -95,11 +99,9 @@ def merge_requirements(draft: Draft, resolution: Resolution) -> None:
     overridden: list[ResolvedPart[Requirement]] = []
     while True:
         narrowed, statuses = _try_in_turn(draft, resolution.requirements)
-        refused = next(
-            (resolved for resolved, status in statuses if status is Status.OVERRODE), None
-        )
-        if refused is None:
+        if not statuses or statuses[-1][1] is not Status.OVERRODE:
             break
+        refused = statuses[-1][0]
         _override(draft, refused, statuses)
         overridden.append(refused)
 
@@ -207,6 +209,8 @@ def _without(term: Object, keys: Collection[str]) -> Object:
 
 
 def merge_affinity_terms(draft: Draft, resolution: Resolution) -> None:
+    if not resolution.affinity_terms:
+        return
     for path in dict.fromkeys(item.path for item in resolution.affinity_terms):
         terms = draft.items(path)
         count = len(terms)

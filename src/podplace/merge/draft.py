@@ -7,6 +7,7 @@ from typing import Any
 from msgspec import Struct
 
 from podplace.edits import value_at, with_value
+from podplace.kube.tolerations import TolerationIndex
 from podplace.policy.model import OnConflict
 from podplace.policy.placement import Item, Removal, Requirement
 from podplace.policy.policy import Rule
@@ -23,7 +24,7 @@ class Status(StrEnum):
     SKIPPED = "not applied"
 
 
-class Decision(Struct, frozen=True):
+class Decision(Struct, frozen=True, gc=False):
     """What became of one part of a policy."""
 
     part: Requirement | Item | Removal
@@ -66,6 +67,8 @@ class Draft:
         self.findings: list[Finding] = []
         self.decisions: list[Decision] = []
         self.guards_its_os = False
+        self.tolerations = TolerationIndex()
+        """Those of the spec, once a policy's have been merged into them."""
 
     def items(self, path: FieldPath) -> list[Any]:
         return list(value_at(self.spec, path) or ())

@@ -1,12 +1,18 @@
 """The fence: what `mode: Enforce` refuses in the final pod, whatever made it so."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from podplace.kinds.workload import Workload
-from podplace.kube.logic import limit_combinations
+from podplace.kube.logic import implies, limit_combinations
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.resources import extended_requests, is_extended
-from podplace.kube.tolerations import ALWAYS_ALLOWED, Toleration, TolerationIndex, read_tolerations
+from podplace.kube.tolerations import (
+    ALWAYS_ALLOWED,
+    DEFAULT_TOLERATIONS,
+    Toleration,
+    TolerationIndex,
+    read_tolerations,
+)
 from podplace.merge.resolution import resolve
 from podplace.merge.scope import Scope, ScopedRules, scope_rules
 from podplace.policy.context import Context
@@ -17,9 +23,12 @@ from podplace.results import Finding, Object, Severity
 
 def check_fence(workload: Workload, policies: Policies, context: Context) -> tuple[Finding, ...]:
     """The denials for a workload as it stands. Nothing is merged first."""
-    rules = [
-        r for r in policies.select(workload, context) if r.is_cluster_wide and r.mode != "Warn"
-    ]
+    return check_rules(workload, policies.select(workload, context), context)
+
+
+def check_rules(workload: Workload, rules: Sequence[Rule], context: Context) -> tuple[Finding, ...]:
+    """The denials, once the policies that cover the workload are known."""
+    rules = [rule for rule in rules if rule.is_cluster_wide and rule.mode != "Warn"]
     if not (fences := {rule.policy for rule in rules if rule.mode == "Enforce"}):
         return ()
     scoped, findings = scope_rules(workload, rules, context)
@@ -49,7 +58,10 @@ def _forbidden_tolerations(
         for item in rule.placement.tolerations
         if rule.is_cluster_wide
     ]
-    own = dict.fromkeys(read_tolerations(spec))
+    # Most pods have only what they were given, to the letter, and then there is nothing to look up.
+    given = {*granted, *DEFAULT_TOLERATIONS}
+    if not (own := dict.fromkeys([each for each in read_tolerations(spec) if each not in given])):
+        return
     if any(is_extended(toleration.key) for toleration in own):
         # As ExtendedResourceToleration adds them. It does so for a request of none too, which
         # the scheduler ignores: allowing that would open every pool whose taint has a domain.
@@ -68,8 +80,10 @@ def _forbidden_tolerations(
 def _unmet_requirements(spec: Object, fences: list[Rule]) -> Iterator[Finding]:
     own = NodeRequirements.of(spec)
     limit_combinations(len(own.terms or ()))
-    for resolved in resolve(tuple((rule, Scope.EVERYTHING) for rule in fences)).requirements:
-        if not own.implies(resolved.part.nodes.alternatives()):
+    alternatives = own.alternatives()
+    for resolved in resolve(tuple([(rule, Scope.EVERYTHING) for rule in fences])).requirements:
+        wanted = resolved.part.nodes.alternatives()
+        if not all(implies(term, wanted) for term in alternatives):
             message = f"requires {resolved.part}, but the pod's nodeSelector and affinity do not"
             yield _denial(resolved.part.policy, "fence-unplaced", message)
 

@@ -7,26 +7,22 @@ from typing import Final
 from msgspec.structs import replace
 
 from podplace.kube.requirements import NodeRequirements
-from podplace.kube.tolerations import Toleration, TolerationIndex, read_tolerations
+from podplace.kube.tolerations import Toleration, TolerationIndex
 from podplace.merge.draft import Draft, Status
 from podplace.merge.scope import ScopedRules
-from podplace.policy.placement import Item
-from podplace.policy.policy import Rule
+from podplace.policy.placement import ARCHITECTURE_KEY, Item
 from podplace.results import Finding, Severity
 
-# `kubernetes.io/arch`, with which GKE taints its Arm nodes, and the keys that people make up.
-_ARCHITECTURE_KEY: Final = re.compile(r"(.*[/.-])?arch(itecture)?", re.I)
 _ARCHITECTURE_NAME: Final = re.compile(r"\b(arm(64)?|aarch64|graviton\d*|ppc64le|s390x)\b", re.I)
 
 
 def toleration_hazards(draft: Draft, scoped: ScopedRules) -> Iterator[Finding]:
-    for_an_architecture = {rule.policy for rule, _ in scoped if _selects_architecture(rule)}
-    merged = TolerationIndex(read_tolerations(draft.spec))
+    for_an_architecture = {rule.policy for rule, _ in scoped if rule.placement.selects_architecture}
     for decision in draft.decisions:
-        item, policy = decision.part, decision.policy
+        item = decision.part
         if not isinstance(item, Item) or item.path != ("tolerations",):
             continue
-        wanted = Toleration.of(item.value)
+        wanted, policy = Toleration.of(item.value), item.origin.policy
         if (
             decision.status is Status.ADDED
             and (policy in for_an_architecture or _names_architecture(wanted))
@@ -37,7 +33,7 @@ def toleration_hazards(draft: Draft, scoped: ScopedRules) -> Iterator[Finding]:
                 "images may not run: if they are for one architecture, select kubernetes.io/arch"
             )
             yield Finding(Severity.WARNING, "other-architecture", message, policy)
-        if shadow := _shadow(merged, wanted):
+        if shadow := _shadow(draft.tolerations, wanted):
             message = (
                 f"its toleration {shadow} comes before the policy's {wanted}, and the first match "
                 f"decides: a NoExecute taint would evict it after {shadow.seconds} seconds; move "
@@ -46,20 +42,15 @@ def toleration_hazards(draft: Draft, scoped: ScopedRules) -> Iterator[Finding]:
             yield Finding(Severity.WARNING, "toleration-shadowed", message, policy)
 
 
-def _selects_architecture(rule: Rule) -> bool:
-    keys = (key for each in rule.placement.requirements for key in each.keys)
-    return any(map(_ARCHITECTURE_KEY.fullmatch, keys))
-
-
 def _names_architecture(wanted: Toleration) -> bool:
     text = f"{wanted.key} {wanted.value}"
-    return bool(_ARCHITECTURE_KEY.fullmatch(wanted.key) or _ARCHITECTURE_NAME.search(text))
+    return bool(ARCHITECTURE_KEY.fullmatch(wanted.key) or _ARCHITECTURE_NAME.search(text))
 
 
 def _has_chosen(draft: Draft, wanted: Toleration) -> bool:
     """A pod that is sent to those nodes, or that has chosen its architecture, is not at risk."""
     return all(
-        any(each.key == wanted.key or _ARCHITECTURE_KEY.fullmatch(each.key) for each in term)
+        any(each.key == wanted.key or ARCHITECTURE_KEY.fullmatch(each.key) for each in term)
         for term in NodeRequirements.of(draft.spec).alternatives()
     )
 

@@ -1,7 +1,7 @@
 """Resolve policies against each other, before the workload is read."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Generic, TypeVar
 
 from msgspec import Struct
@@ -9,7 +9,7 @@ from msgspec import Struct
 from podplace.kube.logic import conjoin
 from podplace.kube.pod_terms import describe_spread, spread_key, spread_settings_differ
 from podplace.kube.terms import Term
-from podplace.kube.tolerations import Toleration, TolerationIndex
+from podplace.kube.tolerations import DEFAULT_TOLERATIONS, Toleration, TolerationIndex
 from podplace.merge.scope import ScopedRules, narrow
 from podplace.policy.model import OnConflict
 from podplace.policy.placement import Item, Placement, Removal, Requirement
@@ -26,7 +26,7 @@ class ResolvedPart(Struct, Generic[Part], frozen=True):
     on_conflict: OnConflict
 
 
-class Resolution(Struct, frozen=True):
+class Resolution(Struct, frozen=True, dict=True):
     """What the policies ask together. Nothing in it contradicts anything else in it."""
 
     requirements: tuple[ResolvedPart[Requirement], ...]
@@ -36,6 +36,23 @@ class Resolution(Struct, frozen=True):
     removed_labels: tuple[Removal, ...]
     removed_tolerations: tuple[Removal, ...]
     findings: tuple[Finding, ...]
+
+    @cached_property
+    def planned(self) -> dict[Toleration, ResolvedPart[Item]]:
+        """The `tolerations`, in order, by what they mean."""
+        return {Toleration.of(resolved.part.value): resolved for resolved in self.tolerations}
+
+    @cached_property
+    def replaced_defaults(self) -> tuple[Toleration, ...]:
+        """What the API server would not have added, had the pod come with the planned ones."""
+        return tuple(
+            default
+            for default in DEFAULT_TOLERATIONS
+            if default not in self.planned
+            and any(
+                t.key in ("", default.key) and t.effect in ("", "NoExecute") for t in self.planned
+            )
+        )
 
 
 @lru_cache(maxsize=1024)

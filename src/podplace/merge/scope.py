@@ -1,7 +1,7 @@
 """How much of each policy a special workload gets."""
 
 from collections.abc import Sequence
-from enum import Enum, auto
+from enum import IntEnum, auto
 from typing import Final, TypeAlias
 
 from msgspec.structs import replace
@@ -12,14 +12,16 @@ from podplace.kube.logic import is_satisfiable
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.terms import Expression, Term, as_text, describe_terms
 from podplace.policy.context import Context, Sender
-from podplace.policy.placement import Placement, Requirement
+from podplace.policy.placement import Placement, Requirement, on_os
 from podplace.policy.policy import Rule
 from podplace.results import Finding, Severity
 
 NO_POOL: Final = "no-pool"
 
 
-class Scope(Enum):
+class Scope(IntEnum):
+    """Of integers, since it is part of a cache's key, and a plain Enum is slow to hash."""
+
     EVERYTHING = auto()
     ALL_BUT_SPREAD = auto()
     TOLERATIONS_AND_OS = auto()
@@ -56,9 +58,9 @@ def scope_rules(
     own = NodeRequirements.of(workload.spec)
     required_os: Term = ()
     for rule in rules:
-        rule_os = required_os_of(rule)
-        if finding := _exemption(workload, rule, context) or _os_finding(
-            workload, own, rule, rule_os, required_os
+        rule_os = rule.placement.required_os
+        if finding := _exemption(workload, rule, context) or (
+            rule_os and _os_finding(workload, own, rule, rule_os, required_os)
         ):
             findings.append(finding)
         else:
@@ -110,37 +112,27 @@ def _exemption(workload: Workload, rule: Rule, context: Context) -> Finding | No
     return Finding(Severity.NOTE, code, message, rule.policy)
 
 
-def _on_os(term: Term) -> Term:
-    """What a term says of the OS, under either of its labels."""
-    return tuple(Expression(OS_LABEL, e.operator, e.values) for e in term if e.key in OS_LABELS)
-
-
-def required_os_of(rule: Rule) -> Term:
-    required: Term = ()
-    for requirement in rule.placement.requirements:
-        if len(requirement.keys) == 1 and requirement.keys[0] in OS_LABELS:
-            first, *others = map(_on_os, requirement.nodes.alternatives())
-            required += () if others else first
-    return required
+def _is_for(rule: Rule, rule_os: Term) -> str:
+    return f"policy {rule.policy} is for {describe_terms([rule_os])}"
 
 
 def _os_finding(
     workload: Workload, own: NodeRequirements, rule: Rule, rule_os: Term, higher_os: Term
 ) -> Finding | None:
     """A policy for one OS is left out whole: its pool is no place for the pods of another."""
-    if not rule_os:
-        return None
-    wanted = f"policy {rule.policy} is for {describe_terms([rule_os])}"
     if higher_os and not is_satisfiable(higher_os + rule_os):
-        message = f"{wanted}, and yields to a higher policy for {describe_terms([higher_os])}"
+        higher = f"a higher policy for {describe_terms([higher_os])}"
+        message = f"{_is_for(rule, rule_os)}, and yields to {higher}"
         return Finding(Severity.WARNING, "policy-yields", message, rule.policy)
     name = as_text((workload.spec.get("os") or {}).get("name"))
+    if not name and not on_os(own.expressions):
+        return None
     declared = (Expression(OS_LABEL, "In", (name,)),) if name else ()
-    own_os = [declared + _on_os(term) for term in own.alternatives() or [own.selector]]
+    own_os = [declared + on_os(term) for term in own.alternatives() or [own.selector]]
     if not any(own_os) or any(is_satisfiable(term + rule_os) for term in own_os):
         return None
     distinct = (tuple(dict.fromkeys(term)) for term in own_os)
-    clash = f"{wanted}, but the workload is for {describe_terms(distinct)}"
+    clash = f"{_is_for(rule, rule_os)}, but the workload is for {describe_terms(distinct)}"
     if rule.on_conflict == "Deny" or rule.mode == "Enforce":
         return Finding(Severity.DENIAL, "other-os", clash, rule.policy)
     return Finding(Severity.WARNING, "other-os", f"{clash}, so it is left alone", rule.policy)

@@ -59,20 +59,17 @@ def _place(workload: Workload, rules: Sequence[Rule], context: Context) -> Outco
     findings += (*resolution.findings, *draft.findings, *toleration_hazards(draft, scoped))
     # A conflict has already said, and better, why the pod is not placed.
     refusing = {finding.policy for finding in findings if finding.severity is Severity.DENIAL}
-    findings += (
+    broken = [
         breach
         for breach in breaches(draft.spec, workload.pod_fields, scoped)
         if breach.code != "fence-unplaced" or breach.policy not in refusing
-    )
-    outcome = Outcome(workload.spec, (), tuple(findings), tuple(draft.decisions))
-    if outcome.denials:
-        return outcome
-    return replace(
-        outcome,
-        spec=draft.spec,
-        edits=tuple(diff(workload.spec, draft.spec, workload.spec_path)),
-        applied=tuple(rule.policy for rule, _ in scoped),
-    )
+    ]
+    decisions = tuple(draft.decisions)
+    if refusing or broken:
+        return Outcome(workload.spec, (), (*findings, *broken), decisions)
+    edits = tuple(diff(workload.spec, draft.spec, workload.spec_path))
+    applied = tuple([rule.policy for rule, _ in scoped])
+    return Outcome(draft.spec, edits, tuple(findings), decisions, applied=applied)
 
 
 def _forecast(policy: str, dry_run: Outcome) -> Iterator[Finding]:

@@ -1,5 +1,6 @@
 """Merge tolerations. Order matters: the first that matches a NoExecute taint sets the seconds."""
 
+from collections.abc import Container
 from typing import Any
 
 from podplace.kube.tolerations import DEFAULT_TOLERATIONS, Toleration, TolerationIndex
@@ -13,7 +14,7 @@ class _Entries:
 
     def __init__(self, pairs: list[tuple[Toleration, Any]]) -> None:
         self.pairs = pairs
-        self.index = TolerationIndex(toleration for toleration, _ in pairs)
+        self.index = TolerationIndex([toleration for toleration, _ in pairs])
 
     def append(self, toleration: Toleration, item: Any) -> None:
         self.pairs.append((toleration, item))
@@ -24,12 +25,10 @@ def merge_tolerations(draft: Draft, resolution: Resolution) -> None:
     if not resolution.tolerations and not resolution.removed_tolerations:
         return
     own = draft.items(("tolerations",))
-    in_order = [Toleration.of(resolved.part.value) for resolved in resolution.tolerations]
-    planned = set(in_order)
-    replaced = {default for default in DEFAULT_TOLERATIONS if _is_replaced(default, planned)}
+    planned, replaced = resolution.planned, resolution.replaced_defaults
     pairs = [(each, item) for item in own if (each := Toleration.of(item)) not in replaced]
     if resolution.removed_tolerations:
-        spared = planned.union(DEFAULT_TOLERATIONS)
+        spared = {*planned, *DEFAULT_TOLERATIONS}
         keys = {each.key for each, _ in pairs if each not in spared}
         for removal in resolution.removed_tolerations:
             if removal.key in keys:
@@ -37,17 +36,11 @@ def merge_tolerations(draft: Draft, resolution: Resolution) -> None:
                 draft.decide(removal, Status.REMOVED)
         pairs = [(each, item) for each, item in pairs if each.key in keys or each in spared]
     entries = _Entries(pairs)
-    for resolved, wanted in zip(resolution.tolerations, in_order, strict=True):
+    for wanted, resolved in planned.items():
         entries = _with_toleration(draft, entries, resolved, wanted, planned)
+    draft.tolerations = entries.index
     if (merged := [item for _, item in entries.pairs]) != own:
         draft.put(("tolerations",), merged)
-
-
-def _is_replaced(default: Toleration, planned: set[Toleration]) -> bool:
-    """Whether the API server would not have added it, had the pod come with the planned ones."""
-    return default not in planned and any(
-        t.key in ("", default.key) and t.effect in ("", "NoExecute") for t in planned
-    )
 
 
 def _with_toleration(
@@ -55,7 +48,7 @@ def _with_toleration(
     entries: _Entries,
     resolved: ResolvedPart[Item],
     wanted: Toleration,
-    planned: set[Toleration],
+    planned: Container[Toleration],
 ) -> _Entries:
     is_covered = any(entries.index.covering(wanted))
     if not (rivals := _rivals(entries, wanted, planned)):
@@ -75,7 +68,9 @@ def _with_toleration(
     return entries
 
 
-def _rivals(entries: _Entries, wanted: Toleration, planned: set[Toleration]) -> list[Toleration]:
+def _rivals(
+    entries: _Entries, wanted: Toleration, planned: Container[Toleration]
+) -> list[Toleration]:
     """The workload's tolerations that would set other seconds before `wanted` is reached."""
     rivals = []
     for toleration in entries.index.overlapping(wanted) if wanted.effect == "NoExecute" else ():

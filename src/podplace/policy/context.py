@@ -1,7 +1,7 @@
 """What policies are matched against: a workload, and what is known beyond its text."""
 
 from collections.abc import Mapping
-from enum import Enum, auto
+from enum import IntEnum, auto
 from functools import cache
 from typing import Final
 
@@ -19,7 +19,7 @@ DAEMON_SET_CONTROLLERS: Final = (
 )
 
 
-class Sender(Enum):
+class Sender(IntEnum):
     """Who asks for the pod. Unlike its owner references, that cannot be made up."""
 
     ANYONE = auto()

@@ -1,19 +1,23 @@
 """A policy's placement once the shorthands are expanded, with the origin of each part."""
 
+import re
+from functools import cached_property
 from typing import Final
 
 from msgspec import Struct
 
-from podplace.kube.keys import PREFERRED
+from podplace.kube.keys import OS_LABEL, OS_LABELS, PREFERRED
 from podplace.kube.pod_terms import describe_spread
 from podplace.kube.requirements import NodeRequirements
-from podplace.kube.terms import describe_terms, read_label_selector, read_term
+from podplace.kube.terms import Expression, Term, describe_terms, read_label_selector, read_term
 from podplace.kube.tolerations import Toleration
 from podplace.results import FieldPath, Object, format_path
 
 PER_NAMESPACE: Final = "poolPerNamespace"
 OPEN_VALUE: Final = "<namespace>"
 """Stands for the value of a `poolPerNamespace` until the namespace is known. No label has it."""
+ARCHITECTURE_KEY: Final = re.compile(r"(.*[/.-])?arch(itecture)?", re.I)
+"""`kubernetes.io/arch`, with which GKE taints its Arm nodes, and the keys that people make up."""
 
 
 class Origin(Struct, frozen=True):
@@ -54,7 +58,7 @@ class Removal(Struct, frozen=True):
     origin: Origin
 
 
-class Placement(Struct, frozen=True):
+class Placement(Struct, frozen=True, dict=True):
     """`requirements` are in the order in which they are tried."""
 
     requirements: tuple[Requirement, ...] = ()
@@ -63,6 +67,25 @@ class Placement(Struct, frozen=True):
     spread: tuple[Item, ...] = ()
     removed_labels: tuple[Removal, ...] = ()
     removed_tolerations: tuple[Removal, ...] = ()
+
+    @cached_property
+    def required_os(self) -> Term:
+        required: Term = ()
+        for requirement in self.requirements:
+            if len(requirement.keys) == 1 and requirement.keys[0] in OS_LABELS:
+                first, *others = map(on_os, requirement.nodes.alternatives())
+                required += () if others else first
+        return required
+
+    @cached_property
+    def selects_architecture(self) -> bool:
+        keys = (key for each in self.requirements for key in each.keys)
+        return any(map(ARCHITECTURE_KEY.fullmatch, keys))
+
+
+def on_os(term: Term) -> Term:
+    """What a term says of the OS, under either of its labels."""
+    return tuple([Expression(OS_LABEL, e.operator, e.values) for e in term if e.key in OS_LABELS])
 
 
 def is_per_namespace(part: Requirement | Item) -> bool:

@@ -13,7 +13,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Final, TypeVar
 
-from podplace.kube.logic import is_satisfiable
+from podplace.kube.logic import has_values
 from podplace.merge.resolution import resolve
 from podplace.results import PodplaceError
 
@@ -56,7 +56,7 @@ def start_timing() -> None:
 
 def forget_merges() -> None:
     """These caches count entries, and tenants choose how large an entry is."""
-    is_satisfiable.cache_clear()
+    has_values.cache_clear()
     resolve.cache_clear()
 
 
