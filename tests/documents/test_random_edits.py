@@ -6,6 +6,10 @@ from random import Random
 import pytest
 
 from podplace.documents import Source, load_objects, load_value, parse, rewrite, to_yaml
+from podplace.documents.abridged import UNKNOWN, read_abridged
+from podplace.documents.lines import Splices
+from podplace.documents.tree import TextError
+from podplace.documents.yaml_reader import read_yaml
 from podplace.edits import apply_edits, diff
 from tests.support.yaml_styles import Writer, mutate, random_value
 
@@ -76,6 +80,59 @@ def test_json_comes_out_as_its_own_formatter_would_write_it(layout):
         value = {"a": random_value(random, 3), "b": random_value(random, 3)}
         _, result, _ = edit_at_random(random, json.dumps(value, ensure_ascii=False, **layout))
         assert result == json.dumps(json.loads(result), ensure_ascii=False, **layout), seed
+
+
+FAULTS = (
+    "",
+    " ",
+    "#",
+    "x",
+    "- x",
+    "x: 1",
+    "x: |",
+    "x: |+",
+    "x:",
+    "- ",
+    "? ",
+    "'",
+    '"',
+    "[",
+    "<<: ",
+)
+
+
+def faulty_splices(random, text):
+    """What a broken editor might do: whole lines or a few characters, at any indentation."""
+    splices = Splices(text)
+    starts = [0, *(index + 1 for index, each in enumerate(text) if each == "\n")]
+    for _ in range(random.choice((1, 1, 2))):
+        new, line = random.choice(FAULTS), random.randrange(len(starts) - 1)
+        if random.random() < 0.7:
+            end = starts[line + random.choice((0, 0, 1))]
+            splices.replace(starts[line], end, new and " " * random.randrange(9) + new + "\n")
+        else:
+            start = random.randrange(len(text) - 1)
+            splices.replace(start, start + random.randrange(2), new)
+    return splices
+
+
+def test_an_abridged_reading_hides_no_fault():
+    told = 0
+    for seed in SEEDS[:600]:
+        random = Random(seed)
+        text = "".join(f"{line}\n" for line, _ in Writer(random, sharing=False).document())
+        tree = read_yaml(text)
+        for splices in (faulty_splices(random, text) for _ in range(10)):
+            abridged = read_abridged(splices, tree)
+            if abridged is UNKNOWN or "stand-in" in repr(abridged):
+                continue
+            try:
+                whole = read_yaml(splices.result()).root.value
+            except TextError as error:
+                whole = str(error)
+            assert canonical(abridged) == canonical(whole), (seed, splices.result())
+            told += 1
+    assert told > 600
 
 
 def test_written_values_read_back():

@@ -98,7 +98,7 @@ def test_several_json_values():
 
 
 def test_text_that_reads_back_wrong_is_never_returned(monkeypatch):
-    monkeypatch.setattr("podplace.documents.editor._edit_text", lambda *_: "a: 0\nb: 1\n")
+    monkeypatch.setattr("podplace.documents.emitter.json.dumps", lambda *_, **__: "1")
     source = Source.from_text("f", "a: 0\nb: 0\n")
     with pytest.raises(InputError, match="f:2: b: cannot be edited"):
         rewrite(source, [(*parse(source), [Edit("set", ("b",), True)])])

@@ -80,6 +80,8 @@ class Document:
 
     def duplicate_keys(self) -> list[tuple[FieldPath, Location]]:
         """Each key that repeats an earlier one of its mapping, and so overrides it."""
+        if not self.tree.may_repeat_keys:
+            return []
         return [
             (path, Location(self.source.name, self._line_at(offset)))
             for path, offset in _duplicates(self.tree.root, ())

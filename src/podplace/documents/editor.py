@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from podplace.documents import lines
+from podplace.documents.abridged import read_abridged
 from podplace.documents.block import BlockEditor
 from podplace.documents.document import Document, JsonDocument, terminated
 from podplace.documents.emitter import Style, block_lines, flow_lines
@@ -83,10 +84,12 @@ def same(left: Any, right: Any) -> bool:
     """Equality that does not take `true` for 1."""
     if left is right or left != right:
         return left is right
-    return repr(left) == repr(right) or _booleans_agree(left, right)  # The first is the faster.
+    return _booleans_agree(left, right)
 
 
 def _booleans_agree(left: Any, right: Any) -> bool:
+    if left is right:
+        return True
     if isinstance(left, dict):
         return all(map(_booleans_agree, left.values(), map(right.get, left)))
     if isinstance(left, list):
@@ -124,10 +127,9 @@ def _edited_text(document: Document, edits: Sequence[Edit], usual: Style) -> str
     style = document_style(text, document.tree.root, usual)
     # A new block scalar swallows the comments and blanks below it if they are indented far enough.
     for attempt in (style, replace(style, block_scalars=False)):
-        edited = _edit_text(text, document.tree, plan, attempt)
-        if text != original:
-            edited = _unterminated(edited)
-        if _reads_as(document, edited, plan.value):
+        splices = _splices_for(text, document.tree, plan, attempt)
+        edited = splices.result() if text == original else _unterminated(splices.result())
+        if _reads_as(document, edited, splices, plan.value):
             return edited
     raise InputError(
         Problem(
@@ -144,16 +146,19 @@ def _unterminated(text: str) -> str:
     return text if shorter.endswith(("\n", "\r")) else shorter
 
 
-def _reads_as(document: Document, text: str, expected: Any) -> bool:
+def _reads_as(document: Document, text: str, splices: Splices, expected: Any) -> bool:
     try:
         if isinstance(document, JsonDocument):
             return same([value for _, _, value in split_json(text)], [expected])
-        return same(read_value(terminated(text)), expected)
+        whole = terminated(text)
+        if whole == splices.result() and same(read_abridged(splices, document.tree), expected):
+            return True
+        return same(read_value(whole), expected)
     except TextError:
         return False
 
 
-def _edit_text(text: str, tree: Tree, plan: _EditTree, style: Style) -> str:
+def _splices_for(text: str, tree: Tree, plan: _EditTree, style: Style) -> Splices:
     splices = Splices(text)
     root = tree.root
     if not _Editor(splices, tree.has_aliases).edit(root, plan, style):
@@ -165,7 +170,7 @@ def _edit_text(text: str, tree: Tree, plan: _EditTree, style: Style) -> str:
         if text.endswith(("\n", "\r"), 0, root.end):
             new.append("")
         splices.replace(root.start, root.end, (line_break + margin).join(new))
-    return splices.result()
+    return splices
 
 
 class _Editor:

@@ -94,6 +94,14 @@ class Splices:
     def delete(self, start: int, end: int) -> None:
         self.replace(start, end, "")
 
+    def spans(self) -> list[tuple[int, int]]:
+        return [(start, end) for start, end, _ in self._splices]
+
+    def copy(self) -> "Splices":
+        twin = Splices(self.text)
+        twin._splices = self._splices.copy()
+        return twin
+
     def result(self) -> str:
         pieces, done = [], 0
         for start, end, new in sorted(self._splices, key=lambda splice: splice[:2]):

@@ -41,6 +41,7 @@ class SyntaxNode(Struct, gc=False, eq=False):
 class Tree(Struct):
     root: SyntaxNode
     has_aliases: bool = False
+    may_repeat_keys: bool = True
 
 
 class TextError(Exception):

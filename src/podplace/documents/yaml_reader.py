@@ -56,7 +56,7 @@ def read_yaml(text: str) -> Tree:
             raise TextError(message, ending.end_mark.index)
     except (yaml.MarkedYAMLError, yaml.reader.ReaderError) as error:
         raise _explain(error, text) from None
-    return Tree(root, has_aliases=composer.aliased_text > 0)
+    return Tree(root, composer.aliased_text > 0, composer.may_repeat_keys)
 
 
 class _Anchor(Struct):
@@ -70,6 +70,7 @@ class _Anchor(Struct):
 class _Composer:
     def __init__(self, next_event: Callable[[], Any]) -> None:
         self.aliased_text = 0
+        self.may_repeat_keys = False
         self._next_event = next_event
         self._anchors: dict[str, _Anchor] = {}
         self._deepest = 0
@@ -79,29 +80,26 @@ class _Composer:
         kind = type(event)
         if event.anchor:
             return (self._alias if kind is AliasEvent else self._anchored)(event, depth)
-        if kind is ScalarEvent:
-            form = Form.BLOCK_SCALAR if event.style in ("|", ">") else _SCALAR
-            return SyntaxNode(
-                form, event.start_mark.index, event.end_mark.index, self._scalar(event)
-            )
-        self._reach(depth + 1, event)
-        read = self._mapping if kind is MappingStartEvent else self._sequence
-        return read(event, depth + 1)
+        if kind is not ScalarEvent:
+            self._reach(depth + 1, event)
+            read = self._mapping if kind is MappingStartEvent else self._sequence
+            return read(event, depth + 1)
+        value, style, start = event.value, event.style, event.start_mark.index
+        try:
+            if event.tag:
+                value = read_tagged(event.tag, value)
+            elif not style:
+                value = read_plain(value)
+        except ValueError as error:
+            raise TextError(str(error), start) from None
+        form = Form.BLOCK_SCALAR if style and style in "|>" else _SCALAR
+        return SyntaxNode(form, start, event.end_mark.index, value)
 
     def _reach(self, depth: int, event: Any) -> None:
         if depth > self._deepest:
             self._deepest = depth
             if depth > limits.MAX_DEPTH:
                 raise TextError(limits.TOO_DEEP, event.start_mark.index)
-
-    def _scalar(self, event: Any) -> Any:
-        text = event.value
-        try:
-            if event.tag:
-                return read_tagged(event.tag, text)
-            return text if event.style else read_plain(text)
-        except ValueError as error:
-            raise TextError(str(error), event.start_mark.index) from None
 
     def _sequence(self, opening: Any, depth: int) -> SyntaxNode:
         items = []
@@ -120,10 +118,13 @@ class _Composer:
             if key.value == "<<" and _is_merge(event):
                 key = SyntaxNode(key.form, key.start, key.end, MERGE)
                 _merge(value, child)
+                self.may_repeat_keys = True
             else:
                 value[key.value] = child.value
             keys.append(key)
             children.append(child)
+        if len(value) < len(keys):
+            self.may_repeat_keys = True
         return self._collection(opening, event, value, children, keys)
 
     def _collection(
