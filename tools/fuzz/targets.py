@@ -28,6 +28,7 @@ from tests.support.clusters import Generated
 from tests.support.fence import FENCE
 from tests.support.markdown import code_blocks
 from tests.support.webhook import review
+from tools.fuzz.gitops import GITOPS_SEEDS, gitops
 
 _RNG = random.Random(0)
 _SPREAD = {"maxSkew": 1, "topologyKey": "zone", "whenUnsatisfiable": "DoNotSchedule"}
@@ -169,4 +170,5 @@ TARGETS = {
     ),
     "check": Target(check, _snapshots()),
     "snapshot": Target(snapshot, _saved_clusters()),
+    "gitops": Target(gitops, GITOPS_SEEDS),
 }

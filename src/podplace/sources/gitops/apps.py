@@ -74,6 +74,7 @@ class Chart(Struct, frozen=True):
 
     If it is kept in the repository, `home` is its folder and `defaults` its values.yaml.
     `stand_ins` name the chart and the subcharts of which `--charts` had only another version.
+    `subchart_defaults` are the values files of the dependencies that it takes from other folders.
     """
 
     name: str
@@ -81,6 +82,7 @@ class Chart(Struct, frozen=True):
     folder: Path
     home: str | None = None
     stand_ins: Sequence[str] = ()
+    subchart_defaults: Sequence[str] = ()
     defaults: Position | None = None
 
 

@@ -48,6 +48,7 @@ class _ChartContent(NamedTuple):
 
     files: dict[str, bytes]
     stand_ins: tuple[str, ...] = ()
+    subchart_defaults: tuple[str, ...] = ()
 
 
 class ChartStore:
@@ -82,7 +83,7 @@ class ChartStore:
             digest(files), lambda: without_remote_schemas(files, Allowance())
         )
         name, version = (as_text(chart_field(files, key)) for key in ("name", "version"))
-        return Chart(name, version, folder, home, found.stand_ins)
+        return Chart(name, version, folder, home, found.stand_ins, found.subchart_defaults)
 
     def _read(self, path: GitPath, allowance: Allowance, depth: int) -> _ChartContent:
         if path.is_file():
@@ -108,12 +109,14 @@ class ChartStore:
             return _ChartContent(files)
         locks = chart_dependencies(files, "Chart.lock", "requirements.lock")
         present, stand_ins = {name for name, _, _ in _charts_in(path / "charts", 1)}, list[str]()
+        defaults = []
         for each in listed:
             name, wanted, url = (as_text(each.get(k)) for k in ("name", "version", "repository"))
             if name in present:
                 continue
             if url.startswith("file://"):
-                found = self._read(path / url.removeprefix("file://"), allowance, depth + 1)
+                found = self._read(home := path / url.removeprefix("file://"), allowance, depth + 1)
+                defaults += [(home / "values.yaml").path, *found.subchart_defaults]
             else:
                 locked = (
                     as_text(lock.get("version")) for lock in locks if lock.get("name") == name
@@ -128,7 +131,7 @@ class ChartStore:
                     found = _ChartContent(_failing_chart(name, wanted, str(error)))
             files[f"charts/dependency-{digest(name, wanted)}.tgz"] = self._packaged(found)
             stand_ins += found.stand_ins
-        return _ChartContent(files, tuple(stand_ins))
+        return _ChartContent(files, tuple(stand_ins), tuple(defaults))
 
     def _packaged(self, chart: _ChartContent) -> bytes:
         """Helm heeds a subchart's .helmignore only when it packages it."""

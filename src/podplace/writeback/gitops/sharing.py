@@ -43,7 +43,8 @@ def positions_of(built: BuiltObject) -> Iterator[Position]:
 
 def values_files(release: ChartRelease) -> set[str]:
     layers = (p for each in release.values for p in (each.position, *each.patches))
-    return {each.file for each in (*layers, release.chart.defaults) if each}
+    own = {each.file for each in (*layers, release.chart.defaults) if each}
+    return own | set(release.chart.subchart_defaults if release.chart.home is not None else ())
 
 
 def files_of(app: GitopsApp, root: GitPath) -> set[str]:
