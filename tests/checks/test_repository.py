@@ -137,6 +137,10 @@ BAD = {
         lambda r: r.replace("apps/shop/base/kustomization.yaml", "worker.yaml", "wroker.yaml"),
         {"shop": "unbuilt"},
     ),
+    "a kind in the wrong case": (
+        lambda r: r.replace(BLOG, "kind: HelmRelease", "kind: Helmrelease"),
+        {"blog": "unbuilt"},
+    ),
     "a value that cannot be read": (
         lambda r: r.replace(BLOG, "migrate: true", "cpu: plenty"),
         {"blog": "unbuilt"},

@@ -131,3 +131,14 @@ def test_a_comment_on_an_earlier_edit_stays_while_the_edit_does(new_repo):
     before = repo.replace("app/web.yaml", "dedicated: a\n", "dedicated: a # Agreed.\n").files()
     repo.place("app")
     assert repo.files() == before
+
+
+def test_a_manifest_whose_selector_a_patch_replaces_is_not_edited(new_repo):
+    patch = "- {op: add, path: /spec/template/spec/nodeSelector, value: {disk: ssd}}"
+    repo = new_repo(
+        f"== app/web.yaml\n{deployment('web')}== app/kustomization.yaml\nresources: [web.yaml]\n"
+        f"patches:\n  - {{target: {{kind: Deployment}}, patch: '{patch}'}}\n"
+    )
+    repo.place("app", "--strict")
+    assert repo.files()["app/web.yaml"] == deployment("web")
+    assert repo.pod("app", "web")["nodeSelector"] == POOL | {"disk": "ssd"}

@@ -272,12 +272,13 @@ class Build(Struct, frozen=True, dict=True):
 
 
 _DEFINITIONS: Mapping[tuple[str | None, str | None], AppKind] = {
-    ("kustomize.toolkit.fluxcd.io", "Kustomization"): AppKind.KUSTOMIZATION,
-    ("helm.toolkit.fluxcd.io", "HelmRelease"): AppKind.HELM_RELEASE,
-    ("argoproj.io", "Application"): AppKind.APPLICATION,
-    ("argoproj.io", "ApplicationSet"): AppKind.APPLICATION_SET,
+    ("kustomize.toolkit.fluxcd.io", "kustomization"): AppKind.KUSTOMIZATION,
+    ("helm.toolkit.fluxcd.io", "helmrelease"): AppKind.HELM_RELEASE,
+    ("argoproj.io", "application"): AppKind.APPLICATION,
+    ("argoproj.io", "applicationset"): AppKind.APPLICATION_SET,
 }
 
 
 def app_kind_of(document: Document) -> AppKind | None:
-    return _DEFINITIONS.get((group_of(document.api_version), document.kind))
+    """Also for a kind in the wrong case, so that its app is named as unbuilt and not lost."""
+    return _DEFINITIONS.get((group_of(document.api_version), (document.kind or "").lower()))

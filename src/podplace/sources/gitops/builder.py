@@ -12,7 +12,14 @@ from typing import Final
 from podplace.documents import Source
 from podplace.results import PodplaceError
 from podplace.sources.gitops.application_sets import build_application_set
-from podplace.sources.gitops.apps import AppKind, Build, BuiltObject, GitopsApp, app_kind_of
+from podplace.sources.gitops.apps import (
+    AppKind,
+    Build,
+    BuildError,
+    BuiltObject,
+    GitopsApp,
+    app_kind_of,
+)
 from podplace.sources.gitops.argocd import build_application
 from podplace.sources.gitops.cache import digest
 from podplace.sources.gitops.chart_store import ChartStore
@@ -257,11 +264,17 @@ class _Rounds:
                 app.cluster = cluster_of(app)
                 if (identity := _identity(app)) not in self._seen:
                     self._seen.add(identity)
-                    jobs.append(BuildJob(app, partial(_BUILDERS[kind], self._context, app, each)))
+                    jobs.append(BuildJob(app, partial(_build_defined, self._context, app, each)))
         _require_few(len(self._seen), max((len(list(j.app.ancestors())) for j in jobs), default=0))
         if url := recognise_repository(self._context, [job.app for job in jobs]):
             self.notes.append(f"{url} is taken to be this repository, which has its paths")
         return jobs
+
+
+def _build_defined(context: BuildContext, app: GitopsApp, definition: BuiltObject) -> None:
+    if definition.kind != app.kind:
+        raise BuildError(f"its kind is spelt {definition.kind}, which the cluster does not know")
+    _BUILDERS[app.kind](context, app, definition)
 
 
 def _require_few(apps: int, depth: int = 0) -> None:
