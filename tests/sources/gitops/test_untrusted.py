@@ -110,6 +110,11 @@ def test_an_app_reaches_nothing_outside(repo, definition):
     assert "out of the repository" in cause(repo, "a.yaml")
 
 
+def test_a_path_that_no_file_can_have_stops_only_its_app(repo):
+    repo.write_objects("a.yaml", kustomization("a", "\0/b"))
+    assert "does not exist" in cause(repo, "a.yaml")
+
+
 def test_a_link_inside_the_repository_is_followed_in_a_revision_too(repo):
     repo.write_objects("shared/a.yaml", workload()).write(
         "== app/kustomization.yaml\nresources: [a]\n"

@@ -221,7 +221,7 @@ class GitPath(NamedTuple):
 
     def walk(self, follow_links: bool = False) -> Iterator[tuple[str, FileType]]:
         """All that is below, by paths from here, each folder before its content."""
-        pending = [("", self, FileType.FOLDER)]
+        pending = [("", self, FileType.FOLDER)] if self.is_folder() else []
         for _ in range(MAX_FILES_WALKED):
             if not pending:
                 return
