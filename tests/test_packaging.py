@@ -1,17 +1,12 @@
 """podplace as users get it: outside the checkout, with none of the test tools beside it."""
 
-import os
-import shlex
 import shutil
 import sys
-import tempfile
-from pathlib import Path
 
 import pytest
 
 from tests.support.cli import ROOT, as_yaml, run
 from tests.support.objects import workload
-from tests.support.webhook import Webhook, review
 
 PACKAGED = ("pyproject.toml", "constraints.txt", "README.md", "LICENSE")
 
@@ -44,26 +39,3 @@ def test_an_installed_podplace_renders(source, tmp_path, origin):
     podplace = install(tmp_path / "venv", requirement)
     result = run(podplace, "render", "--pool=a=b", stdin=as_yaml(workload()), cwd=tmp_path)
     assert "nodeSelector:\n        a: b\n" in result.stdout
-
-
-def test_the_dockerfiles_steps_give_a_server_that_runs_without_root(source):
-    lines = (ROOT / "Dockerfile").read_text().splitlines()
-    copied = {name for line in lines if line.startswith("COPY ") for name in line.split()[1:]}
-    assert copied >= {*PACKAGED, "src"}
-    assert lines[-2:] == ['ENTRYPOINT ["podplace"]', 'CMD ["serve"]']
-
-    with tempfile.TemporaryDirectory() as name:
-        (folder := Path(name)).chmod(0o755)
-        prefix = folder / "podplace"
-        for step in (line.removeprefix("RUN ") for line in lines if line.startswith("RUN ")):
-            _, *arguments = shlex.split(step.replace("/opt/podplace", str(prefix)))
-            run(sys.executable, *arguments, cwd=source)
-
-        class Container(Webhook):
-            def command(self):
-                user = ["setpriv", "--reuid=65532", "--regid=65532", "--clear-groups"]
-                command = [prefix / "bin/podplace", *super().command()[1:]]
-                return [*user, *command] if os.getuid() == 0 else command
-
-        with Container(folder, [{"pool": "a=b"}]) as server:
-            assert server.send("/mutate", review(workload("Pod")))["patch"]

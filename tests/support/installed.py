@@ -57,13 +57,15 @@ def wait_for_crds(api):
 class Replica:
     """One `serve`, started at once. `url` is the address that it registers, if not its own."""
 
-    def __init__(self, control_plane, *flags, port=None, url=None, kubeconfig=None):
+    def __init__(self, control_plane, *flags, port=None, url=None, kubeconfig=None, command=None):
         self.port = port or free_port()
         self.url = url or f"https://127.0.0.1:{self.port}"
         self.log_file = control_plane.directory / f"serve-{self.port}.log"
-        kubeconfig = kubeconfig or control_plane.act_as(NAMESPACE, "podplace")[1]
-        command = [BIN / "podplace", "serve", f"--kubeconfig={kubeconfig}", f"--url={self.url}"]
-        command += ["--host=127.0.0.1", f"--port={self.port}", "--drain-seconds=0", *flags]
+        if not command:
+            kubeconfig = kubeconfig or control_plane.act_as(NAMESPACE, "podplace")[1]
+            command = [BIN / "podplace", "serve", f"--kubeconfig={kubeconfig}"]
+        command = [*command, f"--url={self.url}", "--host=127.0.0.1", f"--port={self.port}"]
+        command += ["--drain-seconds=0", *flags]
         with self.log_file.open("w") as log:
             self.process = subprocess.Popen(command, stdout=log, stderr=log)
 
