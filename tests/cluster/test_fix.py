@@ -5,6 +5,7 @@ import signal
 from tests.support import pools
 from tests.support.api import eventually
 from tests.support.cli import podplace
+from tests.support.kubelet import readiness
 from tests.support.objects import node, pod, workload
 from tests.support.shop import POOL, budget, with_strategy
 
@@ -73,6 +74,18 @@ def test_fix_leaves_alone_what_it_cannot_move_safely(shop):
     assert (report["exit"], shop.uids()) == (1, uids)
     verdicts = shop.fix("--allow-downtime")["verdicts"]
     assert {name for name in verdicts if verdicts[name] == "ok"} == {"last", "recreate"}
+
+
+def test_a_pod_that_is_not_ready_is_left_if_its_budget_would_keep_it(shop):
+    shop.start(workload("StatefulSet", "db"), budget("db", 1), pods=1)
+    shop.kubelets.broken_nodes.add("general")
+    shop.api.patch(shop.api.pods(shop.namespace)[0], readiness("False"), "status")
+    assert (
+        "keeps even a pod that is not ready" in shop.fix("--timeout", "1s")["moves"]["db"]["reason"]
+    )
+    guard = budget("db", 1) | {"metadata": {"name": "db-budget", "namespace": shop.namespace}}
+    shop.api.patch(guard, {"spec": {"unhealthyPodEvictionPolicy": "AlwaysAllow"}})
+    assert shop.fix()["exit"] == 0
 
 
 def test_fix_moves_nothing_with_no_webhook_no_node_or_no_consent(shop):

@@ -1,32 +1,21 @@
 """Each way in which a move could harm a pod, on a real control plane."""
 
-import contextlib
 import threading
 
 import pytest
 
 from podplace.sources.cluster import Client
 from tests.support import pools
-from tests.support.api import ApiError, eventually
+from tests.support.api import eventually
 from tests.support.cli import podplace, write_yaml
-from tests.support.deployments import claim, mounting, priority_classes, requesting, volume
+from tests.support.deployments import mounting, priority_classes, requesting
 from tests.support.kubelet import Kubelets
 from tests.support.objects import node, policy, template_of, workload
-from tests.support.shop import LEASE, ON_THE_POOL, POOL, with_strategy
+from tests.support.shop import LEASE, ON_THE_POOL, POOL, disk, ensure, outcomes, with_strategy
 
 
 def pool_of(shop, cpu):
     shop.api.patch(node("platform"), {"status": {"allocatable": {"cpu": cpu}}}, "status")
-
-
-def ensure(api, *objects):
-    for obj in objects:
-        with contextlib.suppress(ApiError):  # An earlier test has made it.
-            api.create(obj)
-
-
-def outcomes(report):
-    return {name: (move["method"], move["result"]) for name, move in report["moves"].items()}
 
 
 @pytest.fixture
@@ -149,14 +138,6 @@ def test_data_on_the_node_and_marked_pods_stay_unless_a_flag_allows_it(shop):
     assert shop.fix("--allow-do-not-disrupt")["exit"] == 0
 
 
-def disk(shop, name, **spec):
-    """A claim, bound to a volume of a CSI driver."""
-    own = f"{shop.namespace}-{name}"
-    csi = {"driver": "disk.example.com", "volumeHandle": own}
-    shop.api.create(volume(own, csi=csi, storageClassName="", **spec))
-    return claim(name, storageClassName="", volumeName=own)
-
-
 def test_a_pod_whose_volume_could_not_attach_is_not_evicted(shop):
     sharing = workload("StatefulSet", "sharing", replicas=2, volumes=mounting("shared"))
     zonal = workload("StatefulSet", "zonal", volumes=mounting("zonal"))
@@ -200,6 +181,44 @@ def test_a_pod_below_a_partition_is_not_evicted(shop):
     uids, report = shop.uids(), shop.fix("--timeout", "3s")
     assert "its partition would have db-0 and db-1" in report["moves"]["db"]["reason"]
     assert (report["exit"], shop.uids()) == (1, uids)
+
+
+def test_a_deployment_is_not_restarted_if_that_would_do_more_than_move_its_strays(shop):
+    names = ("all-down", "attached", "paused", "rolling", "marked", "ailing", "split")
+    apps = {name: workload(name=name, namespace=shop.namespace) for name in names}
+    with_strategy(apps["all-down"], rollingUpdate={"maxUnavailable": 1})
+    template_of(apps["attached"])["spec"]["volumes"] = mounting("data")
+    shop.start(disk(shop, "data"), *apps.values(), pods=len(apps))
+    shop.api.patch(apps["paused"], {"spec": {"paused": True}})
+    for name in ("marked", "split"):  # Each gets a replica that sits right.
+        shop.api.patch(apps[name], {"spec": {"replicas": 2}})
+    eventually(lambda: shop.kubelets.ready().total() == len(apps) + 2, "the new replicas")
+    shop.kubelets.broken_nodes.add("platform")
+    shop.api.patch(apps["ailing"], {"spec": {"replicas": 2}})
+    shop.api.patch(apps["rolling"], {"spec": {"template": {"metadata": {"labels": {"v": "2"}}}}})
+    pools.where(shop.api, shop.namespace, len(apps) + 4)
+    (marked,) = shop.api.pods(
+        shop.namespace, labelSelector="app=marked", fieldSelector="spec.nodeName=platform"
+    )
+    shop.api.patch(marked, {"metadata": {"annotations": {"karpenter.sh/do-not-disrupt": "true"}}})
+
+    def planned(*flags):
+        moves = shop.audit("--fix", "--dry-run", "--allow-downtime", *flags)["moves"]
+        return {name: f"{move['method']}: {move['reason']}" for name, move in moves.items()}
+
+    found = planned()
+    assert found["split"] == "restart: None"
+    found["split"] = planned("--on-nodes", "kubernetes.io/hostname=general")["split"]
+    expected = {
+        "all-down": "evict: its maxUnavailable would let every replica go down",
+        "attached": "evict: claim data cannot be on two nodes at once",
+        "paused": "evict: it is paused",
+        "rolling": "leave: a rollout is under way",
+        "marked": "evict: a restart would also replace marked-",
+        "ailing": "leave: it has no replica to spare",
+        "split": "evict: a restart would also move its pods on other nodes",
+    }
+    assert {name: found[name][: len(text)] for name, text in expected.items()} == expected
 
 
 def test_after_a_stalled_move_no_other_starts_and_the_exit_code_says_so(shop):

@@ -14,7 +14,7 @@ from tests.support import cli
 from tests.support.api import eventually
 from tests.support.checking import apart, pods_of
 from tests.support.deployments import HOSTNAME, ZONE, claim, mounting, requesting, volume
-from tests.support.kubelet import Kubelets
+from tests.support.kubelet import Kubelets, readiness
 from tests.support.objects import node, pod, workload
 from tests.support.planning import TO_NEW, new_nodes, old_nodes
 from tests.support.shop import budget
@@ -215,6 +215,26 @@ def test_a_real_drain_stops_at_the_blockers_that_plan_names(cluster):
             plan = plan_of(cluster, "--without", f"for={name}")
             assert [each["code"] for each in plan["blockers"]] == [code] * bool(code)
             assert (drain(cluster, f"for={name}", 2 if code else 60).returncode == 0) is plan["ok"]
+
+
+def test_a_real_drain_stops_at_a_pod_that_is_not_ready_when_plan_says_so(cluster):
+    api, namespace = cluster.api, cluster.new_namespace()
+    cases = {  # The pod's phase, the budget's policy, and whether the drain goes through.
+        "crashing": ("Running", "IfHealthyBudget", False),
+        "allowed": ("Running", "AlwaysAllow", True),
+        "starting": ("Pending", "IfHealthyBudget", True),
+    }
+    for name, (phase, rule, is_drained) in cases.items():
+        api.create(node(name))
+        guard = budget(name, 1)
+        guard["spec"]["unhealthyPodEvictionPolicy"] = rule
+        api.create(guard, namespace)
+        made = api.create(pod(name, nodeName=name, terminationGracePeriodSeconds=0), namespace)
+        api.patch(made, {"status": readiness("False")["status"] | {"phase": phase}}, "status")
+        codes = [each["code"] for each in plan_of(cluster, "--without", name)["blockers"]]
+        assert ("budget" not in codes) is is_drained
+        result = cluster.kubectl("drain", name, "--force", "--timeout=3s", check=False)
+        assert (result.returncode == 0) is is_drained, result.stderr
 
 
 def test_the_real_loss_of_each_zone_does_what_plan_says(cluster):

@@ -154,7 +154,7 @@ def test_each_kind_of_blocker_is_named_with_what_to_do(tmp_path):
         ("zonal-0", "volume"),
         ("anywhere-0", "tolerates-cordon"),
     }
-    assert "shop/scratch-0" in plan.warnings[0]
+    assert plan.warnings == ["the emptyDir data of Deployment shop/scratch is lost"]
     text = plan_of(tmp_path, cluster, "--without", "pool=old").stdout
     assert text.count("To do:") == 6 and text.index("POOL") < text.index("Blockers:")
     assert codes(podplace.plan(cluster, without=["pool=new"])) == set()

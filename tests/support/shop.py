@@ -1,10 +1,12 @@
 """A namespace on the real control plane, for tests of `audit` and `audit --fix`."""
 
+import contextlib
 import json
 import subprocess
 
-from tests.support.api import eventually
+from tests.support.api import ApiError, eventually
 from tests.support.cli import BIN, podplace
+from tests.support.deployments import claim, volume
 from tests.support.installed import find, reference
 from tests.support.objects import policy
 
@@ -74,3 +76,21 @@ def budget(app, minimum):
 def with_strategy(deployment, **strategy):
     deployment["spec"]["strategy"] = strategy
     return deployment
+
+
+def ensure(api, *objects):
+    for obj in objects:
+        with contextlib.suppress(ApiError):  # An earlier test has made it.
+            api.create(obj)
+
+
+def outcomes(report):
+    return {name: (move["method"], move["result"]) for name, move in report["moves"].items()}
+
+
+def disk(shop, name, **spec):
+    """A claim, bound to a volume of a CSI driver."""
+    own = f"{shop.namespace}-{name}"
+    csi = {"driver": "disk.example.com", "volumeHandle": own}
+    shop.api.create(volume(own, csi=csi, storageClassName="", **spec))
+    return claim(name, storageClassName="", volumeName=own)

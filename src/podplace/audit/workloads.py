@@ -155,7 +155,8 @@ async def evaluate_cluster(
     if not (namespace and evaluation.strays):
         return evaluation
     try:  # Whether strays have room depends on the pods of every namespace.
-        return Evaluation(await read_snapshot(client), in_force, namespace, on_nodes)
+        whole = await read_snapshot(client, at_least_in=namespace)
+        return Evaluation(whole, in_force, namespace, on_nodes)
     except ApiError as error:
         if error.status != HTTPStatus.FORBIDDEN:
             raise

@@ -46,7 +46,12 @@ async def dry_run_replacements(
 async def _dry_run(client: Client, snapshot: Snapshot, audited: AuditedPod) -> Replacement:
     pod, reference = audited.pod, audited.pod.owner
     assert reference
-    owner = await client.find(CONTROLLERS[reference.kind], reference.name, pod.namespace)
+    try:  # The move is watched through both, and a right to list is no right to get.
+        owner = await client.find(CONTROLLERS[reference.kind], reference.name, pod.namespace)
+        if (workload := pod.identities[0]).kind == "Deployment":
+            await client.find(resources.DEPLOYMENTS, workload.name, pod.namespace)
+    except ApiError as error:
+        raise BlockedError(f"its move could not be watched: {error.detail}") from None
     if not owner or owner["metadata"]["uid"] != reference.uid:
         raise BlockedError(f"its {reference.kind} is gone")
     try:

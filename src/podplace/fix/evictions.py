@@ -3,7 +3,7 @@
 import time
 from collections.abc import Awaitable, Callable
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from podplace.fix.replicas import Replicas, attempts
 from podplace.fix.results import BlockedError, StalledError
@@ -11,6 +11,29 @@ from podplace.kube.limits import Budget
 from podplace.kube.pod import Pod
 from podplace.results import join_words
 from podplace.sources.cluster import ApiError, Client, resources
+
+_REFUSALS: Final = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
+
+
+async def why_eviction_is_refused(client: Client, pod: Pod) -> str | None:
+    """By a dry run, for want of the right or by an admission rule. A budget may yet give way."""
+    try:
+        await _evict(client, pod, dry_run=True)
+    except ApiError as error:
+        if error.status in _REFUSALS:
+            return f"a dry run of its eviction failed: {error.detail}"
+    return None
+
+
+async def _evict(client: Client, pod: Pod, dry_run: bool) -> None:
+    eviction = {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"name": pod.name, "namespace": pod.namespace},
+        "deleteOptions": {"preconditions": {"uid": pod.uid}},
+    }
+    path = resources.PODS.path(pod.namespace, pod.name, "eviction")
+    await client.request("POST", path, eviction, dryRun="All" if dry_run else None)
 
 
 class Eviction(NamedTuple):
@@ -41,15 +64,8 @@ class Eviction(NamedTuple):
             return "its other replicas were not all ready"
         if pod.is_ready and replicas.available <= 1 and not self.allow_downtime:
             raise BlockedError("evicting its last ready replica needs --allow-downtime")
-        eviction = {
-            "apiVersion": "policy/v1",
-            "kind": "Eviction",
-            "metadata": {"name": pod.name, "namespace": pod.namespace},
-            "deleteOptions": {"preconditions": {"uid": pod.uid}},
-        }
-        path = resources.PODS.path(pod.namespace, pod.name, "eviction")
         try:
-            await self.client.request("POST", path, eviction, dryRun="All" if dry_run else None)
+            await _evict(self.client, pod, dry_run)
         except ApiError as error:
             if error.status in (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT):
                 return "the pod did not stop changing"

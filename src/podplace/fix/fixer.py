@@ -15,8 +15,8 @@ from podplace.fix.restarts import restart
 from podplace.fix.results import MOVED, Allowances, BlockedError, Method, Move, StalledError
 from podplace.kube.owners import Identity
 from podplace.kube.pod import Pod
-from podplace.results import count_of, name_some
-from podplace.sources.cluster import Client
+from podplace.results import PodplaceError, count_of, name_some
+from podplace.sources.cluster import ApiError, Client
 from podplace.sources.cluster.snapshot import read_namespace_again, read_nodes_again
 
 
@@ -49,7 +49,7 @@ class Fixer:
         lease = self._lease
         async with lease.peeked() if is_dry_run else lease.held(self._tell):
             if earlier := lease.under_way:
-                self._harm = await earlier.harm(self._client, 0)
+                self._harm = await self._harm_of_earlier(earlier)
             evaluation = await look()
             if earlier and self._harm and not (is_dry_run or self._mending(evaluation)):
                 self._tell(f"waiting for an earlier move to end, since {self._harm}")
@@ -67,6 +67,16 @@ class Fixer:
                 f"To go on regardless, run `{lease.command_to_forget}`"
             )
         return evaluation, moves
+
+    async def _harm_of_earlier(self, earlier: MoveUnderWay) -> str | None:
+        try:
+            return await earlier.harm(self._client, 0)
+        except ApiError as error:
+            raise PodplaceError(
+                f"an earlier run was moving {earlier}, and whether that ended well cannot be seen: "
+                f"{error.detail}. Let its owner run --fix again, or run "
+                f"`{self._lease.command_to_forget}`"
+            ) from None
 
     def _mending(self, evaluation: Evaluation) -> WorkloadKey | None:
         """The workload of the unhealthy move, if it has pods that are both unready and strays."""

@@ -11,6 +11,7 @@ from podplace.kube.pod import Owner, Pod
 from podplace.results import Object, join_words, name_some
 from podplace.simulator.cluster import Cluster
 from podplace.simulator.filters import volumes
+from podplace.simulator.snapshot import Snapshot
 
 _LEFT_KINDS: Final = {
     "DaemonSet": "a DaemonSet's pods follow its template: `kubectl rollout restart` it",
@@ -32,6 +33,12 @@ def movable_owner(audited: AuditedPod) -> Owner:
     if audited.result and audited.result.verdict is PodVerdict.REFUSED:
         raise BlockedError(audited.result.reasons[0])
     return audited.owner
+
+
+def require_its_deployment(snapshot: Snapshot, owner: Owner) -> None:
+    """Without it, nothing shows whether a rollout is under way."""
+    if owner.parent and owner.parent.kind == "Deployment" and "Deployment" not in snapshot.listed:
+        raise BlockedError("you may not list Deployments, so its strategy is not known")
 
 
 def losses_of(cluster: Cluster, pods: Sequence[Pod], allowed: Allowances) -> Iterator[str]:
@@ -56,6 +63,11 @@ def require_free_claims(cluster: Cluster, pod: Pod) -> None:
     for doubt in volumes.doubts(cluster, pod):
         raise BlockedError(f"it is not known where it could start, since {doubt}")
     for name in pod.claims if pod.node else ():
+        volume = volumes.volume_of(cluster, pod.namespace, name)
+        if volume and volume.driver and "CSINode" not in cluster.snapshot.listed:
+            raise BlockedError(
+                f"you may not list CSINodes, so it is not known where claim {name} could attach"
+            )
         claim = volumes.claim_of(cluster.snapshot, pod, name)
         users = cluster.pods.by_claim.get((pod.namespace, name), ())
         others = [each.name for each in users if each is not pod and not each.is_terminating]
@@ -64,6 +76,21 @@ def require_free_claims(cluster: Cluster, pod: Pod) -> None:
                 f"its claim {name} is ReadWriteOnce, and could not attach to another node "
                 f"while it is in use by {name_some(others)}"
             )
+
+
+def require_willing_budgets(snapshot: Snapshot, evicted: Sequence[Pod]) -> None:
+    """A pod that has not started is evicted whatever its budget says."""
+    for pod in (each for each in evicted if each.has_started):
+        if len(budgets := snapshot.budgets_of(pod)) > 1:
+            names = join_words(list(map(str, budgets)))
+            raise BlockedError(f"Kubernetes evicts no pod that has several budgets: {names}")
+    asked = {(b, p.is_ready): p for p in evicted if p.has_started for b in snapshot.budgets_of(p)}
+    for (budget, is_ready), pod in asked.items():
+        pods = snapshot.pods_under(pod.namespace, budget)
+        if is_ready and len(pods) <= budget.healthy_needed(len(pods)):
+            raise BlockedError(f"{budget} allows no eviction")
+        if not (is_ready or budget.lets_unready_go(sum(p.is_ready for p in pods), len(pods))):
+            raise BlockedError(f"{budget} is not met, and so keeps even a pod that is not ready")
 
 
 def revision_warnings(owner: Owner, pods: Sequence[Pod]) -> Iterator[str]:

@@ -1,23 +1,29 @@
 """Choose how to move each workload's strays, or say why they stay."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from podplace.audit.verdicts import AuditedPod
 from podplace.audit.workloads import Evaluation, WorkloadKey
 from podplace.fix import hazards
 from podplace.fix.dry_runs import Replacement, dry_run_replacements
-from podplace.fix.restarts import why_not_restart
+from podplace.fix.evictions import why_eviction_is_refused
+from podplace.fix.restarts import why_not_restart, why_restart_is_refused
 from podplace.fix.results import Allowances, BlockedError, Method, Move
 from podplace.fix.room import Landing, take_room, why_no_room
 from podplace.kinds.controllers import ONE_BY_ONE, Controller
 from podplace.kube.owners import Identity
 from podplace.kube.pod import Owner, Pod
-from podplace.results import join_words, name_some
+from podplace.results import name_some
 from podplace.simulator.cluster import Cluster
 from podplace.simulator.deploys import in_order_of_deletion
 from podplace.simulator.rollouts import Change
 from podplace.sources.cluster import Client
+
+_UNSEEN_PRIORITIES: Final = (
+    "on a full node it would preempt any pod of negative priority, and you may list neither all "
+    "pods nor PriorityClasses to see"
+)
 
 
 class Step(NamedTuple):
@@ -29,7 +35,10 @@ class Step(NamedTuple):
 
 
 class _Candidate(NamedTuple):
-    """A workload that can move if there is room. `siblings` are all its pods, strays or not."""
+    """A workload that can move if there is room. `siblings` are all its pods, strays or not.
+
+    `refusals` has the API server's objection to each method, if it has one.
+    """
 
     key: WorkloadKey
     pods: list[Pod]
@@ -37,6 +46,7 @@ class _Candidate(NamedTuple):
     owner: Owner
     replacements: list[Replacement]
     warnings: tuple[str, ...]
+    refusals: dict[Method, str | None]
 
 
 class Planner:
@@ -82,6 +92,7 @@ class Planner:
     async def _candidate(self, key: WorkloadKey, strays: list[AuditedPod]) -> _Candidate:
         namespace, kind, name = key
         owner, *_ = map(hazards.movable_owner, strays)
+        hazards.require_its_deployment(self._snapshot, owner)
         strays = sorted(strays, key=lambda each: (each.pod.is_ready, hazards.ordinal_of(each.pod)))
         pods = [each.pod for each in strays]
         own = self._snapshot.pods_of(namespace, Identity(kind, name))
@@ -94,7 +105,10 @@ class Planner:
         if unready and any(pod.is_ready for pod in pods):
             raise BlockedError(f"it has no replica to spare until {name_some(unready)} is ready")
         replacements = await dry_run_replacements(self._client, self._snapshot, strays)
-        return _Candidate(key, pods, siblings, owner, replacements, warnings)
+        refusals = {Method.EVICT: await why_eviction_is_refused(self._client, pods[0])}
+        if self._snapshot.owner_of(namespace, owner.parent):
+            refusals[Method.RESTART] = await why_restart_is_refused(self._client, namespace, name)
+        return _Candidate(key, pods, siblings, owner, replacements, warnings, refusals)
 
     def _step(self, candidate: _Candidate, may_restart: bool) -> Step:
         (namespace, kind, name), pods = candidate.key, candidate.pods
@@ -114,15 +128,22 @@ class Planner:
             if obstacle := self._why_no_room(change):
                 raise BlockedError(obstacle)
             try:
+                if refusal := candidate.refusals[Method.EVICT]:
+                    raise BlockedError(refusal)
+                hazards.require_willing_budgets(self._snapshot, pods)
                 move.warnings += tuple(self._downtime(candidate))
             except BlockedError as error:
                 raise BlockedError(", and ".join(filter(None, (move.reason, str(error))))) from None
+        if self._may_preempt_unseen(change) is None:
+            move.warnings += (_UNSEEN_PRIORITIES,)
         landing = take_room(self._cluster, change)
         move.warnings += tuple(f"it has to wait for a new node of {n}" for n in landing.growing)
         return Step(move, pods, landing)
 
     def _why_not_replace_all(self, candidate: _Candidate, change: Change) -> str | None:
         siblings, on_nodes = candidate.siblings, self._on_nodes
+        if refusal := candidate.refusals[Method.RESTART]:
+            return refusal
         if on_nodes is not None and any(pod.node not in on_nodes for pod in siblings):
             return "a restart would also move its pods on other nodes"
         if not self._allowed.do_not_disrupt:
@@ -132,24 +153,25 @@ class Planner:
         return obstacle and f"in a restart {obstacle}"
 
     def _why_no_room(self, change: Change) -> str | None:
-        spec = change.new[0].spec
-        could_harm = change.strategy.unavailable or (spec.priority > 0 and spec.may_preempt)
-        if could_harm and not self._evaluation.sees_all_pods:
+        if self._may_preempt_unseen(change):
+            return "a replacement might preempt a pod, and you may not list all pods to see"
+        if change.strategy.unavailable and not self._evaluation.sees_all_pods:
             return "a replacement might find no room, and you may not list all pods to see"
         return why_no_room(self._cluster, change)
 
+    def _may_preempt_unseen(self, change: Change) -> bool | None:
+        """None if it depends on whether there is a PriorityClass below zero, which is not known."""
+        spec, snapshot = change.new[0].spec, self._snapshot
+        if self._evaluation.sees_all_pods or not spec.may_preempt:
+            return False
+        if spec.priority > min(0, *(each.value for each in snapshot.priority_classes.values())):
+            return True
+        return False if "PriorityClass" in snapshot.listed else None
+
     def _downtime(self, candidate: _Candidate) -> Iterator[str]:
         """What evicting would cost. Raises `BlockedError` if that is not allowed."""
-        if not (ready := [pod for pod in candidate.pods if pod.is_ready]):
-            return
-        for pod in ready:
-            if len(budgets := self._snapshot.budgets_of(pod)) > 1:
-                names = join_words(list(map(str, budgets)))
-                raise BlockedError(f"Kubernetes evicts no pod that has several budgets: {names}")
-        for budget in dict.fromkeys(b for pod in ready for b in self._snapshot.budgets_of(pod)):
-            if self._snapshot.spare_pods(ready[0].namespace, budget, if_all_ready=True) <= 0:
-                raise BlockedError(f"{budget} allows no eviction")
-        if len(candidate.siblings) == 1:  # The unready strays go first, and come back ready.
+        # With more replicas, the unready strays go first and come back ready.
+        if len(candidate.siblings) == 1 and candidate.pods[0].is_ready:
             if not self._allowed.downtime:
                 raise BlockedError("evicting its last ready replica needs --allow-downtime")
             yield "it will be down until its replacement is ready"

@@ -11,7 +11,7 @@ from podplace.kube.pod import Pod
 from podplace.results import Object, count_of
 from podplace.simulator.filters.volumes import claim_of
 from podplace.simulator.snapshot import Snapshot
-from podplace.sources.cluster import Client, resources
+from podplace.sources.cluster import ApiError, Client, resources
 
 _RESTARTED_AT: Final = "kubectl.kubernetes.io/restartedAt"
 
@@ -33,6 +33,8 @@ def why_not_restart(snapshot: Snapshot, deployment: Object, strays: Sequence[Pod
     # A rollout asks no disruption budget, so it must stay within them by itself.
     if strategy.unavailable >= spec["replicas"]:
         return "its maxUnavailable would let every replica go down"
+    if strategy.unavailable and "PodDisruptionBudget" not in snapshot.listed:
+        return "its maxUnavailable might break a disruption budget, which you may not list"
     for budget in snapshot.budgets_of(pod):
         if strategy.unavailable > max(snapshot.spare_pods(pod.namespace, budget), 0):
             return f"its maxUnavailable would break {budget}"
@@ -42,10 +44,25 @@ def why_not_restart(snapshot: Snapshot, deployment: Object, strays: Sequence[Pod
     return None
 
 
-async def restart(client: Client, namespace: str, name: str, timeout: float) -> None:
+async def why_restart_is_refused(client: Client, namespace: str, name: str) -> str | None:
+    """By a dry run, for want of the right or by an admission rule."""
+    try:
+        await _annotate(client, namespace, name, dry_run="All")
+    except ApiError as error:
+        return f"a dry run of its restart failed: {error.detail}"
+    return None
+
+
+async def _annotate(
+    client: Client, namespace: str, name: str, dry_run: str | None = None
+) -> Object:
     annotations = {_RESTARTED_AT: datetime.now(UTC).isoformat()}
     patch = {"spec": {"template": {"metadata": {"annotations": annotations}}}}
-    spec = (await client.patch(resources.DEPLOYMENTS, name, namespace, patch))["spec"]
+    return await client.patch(resources.DEPLOYMENTS, name, namespace, patch, dryRun=dry_run)
+
+
+async def restart(client: Client, namespace: str, name: str, timeout: float) -> None:
+    spec = (await _annotate(client, namespace, name))["spec"]
     # At worst the pods come one by one, and each has to stay ready before the next.
     async for _ in attempts(timeout + spec["replicas"] * spec.get("minReadySeconds", 0)):
         if not (replicas := await Replicas.read(client, "Deployment", namespace, name)):

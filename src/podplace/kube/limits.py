@@ -201,5 +201,9 @@ class Budget(Struct, frozen=True, eq=False):
             return max(replicas - math.ceil(share), 0)
         return math.ceil(read_share(self.min_available or 0, replicas, ("spec", "minAvailable")))
 
+    def lets_unready_go(self, healthy: int, replicas: int) -> bool:
+        """Whether a pod that has started and is not ready may be evicted."""
+        return self.evicts_unready or healthy >= max(self.healthy_needed(replicas), 1)
+
     def __str__(self) -> str:
         return f"PodDisruptionBudget {self.name}"

@@ -78,6 +78,7 @@ class Pod(Struct, eq=False, gc=False):
     created: str = ""
     is_ready: bool = True
     ready_since: str = ""
+    has_started: bool = True
     is_terminating: bool = False
     is_mirror: bool = False
     was_placed: bool = False
@@ -362,6 +363,7 @@ def _pop_only_node(spec: Object) -> str:
 
 
 def _read_conditions(pod: Pod, status: _PodStatus) -> None:
+    pod.has_started = status.phase != "Pending" and bool(pod.node)
     pod.is_ready = status.phase == "Running" and bool(pod.node)
     for condition in status.conditions or ():
         if condition.type == "Ready":

@@ -3,18 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from podplace.kube.keys import HOSTNAME_LABEL, ZONE_LABEL
 from podplace.kube.node import Node
 from podplace.kube.pod import Pod
 from podplace.kube.selectors import parse_selector
 from podplace.kube.terms import Expression, Term, term_matches
-from podplace.results import InputError, Problem
+from podplace.results import InputError, Problem, join_words
 from podplace.simulator.cluster import Cluster
 from podplace.simulator.fit import near_miss
 from podplace.simulator.growth import typical_nodes
 from podplace.simulator.nodes import Nodes, NodeSet, indexes
+from podplace.simulator.pools import POOL_LABELS
+
+UNREACHABLE_TAINT: Final = "node.kubernetes.io/unreachable"
+_FAILURE_TAINTS: Final = (UNREACHABLE_TAINT, "node.kubernetes.io/not-ready")
 
 
 class NodeModel(NamedTuple):
@@ -25,12 +29,27 @@ class NodeModel(NamedTuple):
 
 
 def read_selector(nodes: Nodes, text: str) -> Term:
-    """A node's name alone is taken as that node."""
-    if text in nodes.index_of and not nodes.labelled(text):
+    """A name alone is that node, or the pool that its provider calls so, as the reports do."""
+    if nodes.labelled(text):
+        return parse_selector(text)
+    if text in nodes.index_of:
         if hostname := nodes.items[nodes.index_of[text]].labels.get(HOSTNAME_LABEL):
             return (Expression(HOSTNAME_LABEL, "In", (hostname,)),)
         raise InputError(Problem(f"node {text} has no label {HOSTNAME_LABEL} to select it by"))
+    pools = {nodes.domains(key).get(text, 0): key for key in POOL_LABELS}
+    if keys := [key for members, key in pools.items() if members]:
+        if keys[1:]:
+            choices = join_words([f"{key}={text}" for key in keys], "or")
+            raise InputError(Problem(f"several pools are called {text}: write {choices}"))
+        return (Expression(keys[0], "In", (text,)),)
     return parse_selector(text)
+
+
+def down_nodes(nodes: Nodes) -> NodeSet:
+    found = 0
+    for taint, tainted in nodes.tainted.items():
+        found |= tainted if taint.key in _FAILURE_TAINTS else 0
+    return found
 
 
 def no_match(nodes: Nodes, term: Term, text: str) -> InputError:
@@ -72,9 +91,10 @@ def across_zones(models: Sequence[NodeModel], present: Sequence[Node]) -> Iterat
 def in_order_of_keeping(cluster: Cluster, members: NodeSet) -> list[int]:
     """However many of these are kept, the zones stay even, and the hardest to empty stay."""
 
-    def ease(index: int) -> tuple[bool, int]:
-        pods = cluster.pods.on_node[index]
-        return not any(pod.claims or pod.host_paths or not pod.owner for pod in pods), -len(pods)
+    def ease(index: int) -> tuple[bool, bool, int]:
+        pods = [pod for pod in cluster.pods.on_node[index] if not (pod.is_daemon or pod.is_mirror)]
+        has_data = any(pod.claims or pod.host_paths for pod in pods)
+        return all(pod.owner for pod in pods), not has_data, -len(pods)
 
     counts, ranks = Counter[str](), {}
     for index in sorted(indexes(members), key=ease):

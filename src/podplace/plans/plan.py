@@ -15,25 +15,23 @@ from podplace.checks.manifests import (
 )
 from podplace.kube.pod import Pod
 from podplace.kube.terms import Expression, Term
-from podplace.merge.scope import NO_POOL
 from podplace.plans.blockers import find_blockers
 from podplace.plans.nodes import NodeModel, across_zones, models_of, no_match, read_selector
 from podplace.plans.proposal import Proposal, Run
 from podplace.plans.remaker import PodRemaker
+from podplace.plans.remarks import Remarks
 from podplace.plans.results import Loss, Plan, PlanCounts, PoolChange, Sizing
 from podplace.plans.sizing import Sizer
 from podplace.policy.selection import Policies
-from podplace.results import InputError, Problem, count_of, join_words, name_some
-from podplace.simulator.admit import unseen_in
+from podplace.results import InputError, Problem, count_of, name_some
 from podplace.simulator.cluster import Cluster
 from podplace.simulator.deploys import Deploy
-from podplace.simulator.filters import volumes
 from podplace.simulator.fit import near_miss
 from podplace.simulator.growth import MAX_NEW_NODES
 from podplace.simulator.nodes import NodeSet, indexes, select
 from podplace.simulator.pools import Pool, PoolFill, fill_of, find_pools
 from podplace.simulator.rollouts import Progress, Rollout
-from podplace.simulator.snapshot import OWNER_KINDS, Snapshot
+from podplace.simulator.snapshot import Snapshot
 from podplace.sources.cluster.policies import PoliciesInForce
 from podplace.writeback.manifests import Placed
 
@@ -70,17 +68,18 @@ class _Planning:
     ) -> None:
         self._snapshot, self._question = snapshot, question
         self._steps, self._progress = count(1), progress
-        self._warnings = [*in_force.problems, *in_force.warnings] if in_force else []
-        self._unchecked: list[str] = []
+        self._homeless: list[Pod] = []
         policies = in_force.policies if in_force else Policies([])
         placed = None
         if question.manifests:
             system = in_force.system if in_force and not in_force.are_given else None
             placed = place_manifests(question.manifests, snapshot, policies, system)
-            self._unchecked += unexamined_objects(placed)
         self._cluster = cluster = Cluster(snapshot)
         self._evaluation = Evaluation(snapshot, in_force) if in_force and list(policies) else None
         self._remaker = PodRemaker(cluster, self._evaluation)
+        self._remarks = remarks = Remarks(cluster, self._remaker)
+        remarks.warnings += (*in_force.problems, *in_force.warnings) if in_force else ()
+        remarks.unchecked += unexamined_objects(placed) if placed else ()
         self._deploys = self._read_deploys(placed.workloads) if placed else []
         self._keys = {e.key for d in self._deploys for e in d.replica.spec.requirements.expressions}
         self._keys.update(
@@ -103,31 +102,21 @@ class _Planning:
             rules += (
                 r for each in (placed.workloads if placed else ()) for r in each.outcome.rules
             )
-            self._warnings += policies.unused(rules)
-        self._warnings += self._without_a_pool(placed.workloads if placed else ())
-
-    def _without_a_pool(self, deployed: Sequence[Placed]) -> Iterator[str]:
-        """Under `poolPerNamespace` such pods stay where they are, which looks like success."""
-        outcomes = [(each.workload.namespace or "default", each.outcome) for each in deployed]
-        running = self._evaluation.pods.items() if self._evaluation else ()
-        outcomes += ((key[0], pods[0].expectation.outcome) for key, pods in running)
-        namespaces: dict[str, set[str]] = {}
-        for namespace, outcome in outcomes:
-            for finding in (each for each in outcome.findings if each.code == NO_POOL):
-                namespaces.setdefault(finding.message, set()).add(namespace)
-        return (f"in {name_some(sorted(own))}, {text}" for text, own in namespaces.items())
+            remarks.warnings += policies.unused(rules)
+        remarks.on_policies(self._evaluation, placed.workloads if placed else ())
+        remarks.on_down_nodes(self._proposal.drained)
 
     def _read_deploys(self, workloads: Sequence[Placed]) -> list[Deploy]:
         rounds = in_rounds(workloads)
         if len(rounds) > 1:
             names = sorted({str(workloads[n].manifest) for n in rounds[1]})
-            self._unchecked.append(f"all but the first version of {name_some(names)}")
+            self._remarks.unchecked.append(f"all but the first version of {name_some(names)}")
         chosen = [workloads[n] for n in rounds[0]] if rounds else []
         as_is = bool(self._question.manifests and self._question.manifests.as_is)
         deploys = deploys_of(chosen, self._cluster, as_is)
         for placed, deploy in zip(chosen, deploys, strict=True):
             self._remaker.name_after(deploy, placed.workload.kind, placed.workload.name)
-            self._unchecked += deploy.unchecked
+            self._remarks.unchecked += deploy.unchecked
         return deploys
 
     def _selecting(self, text: str, may_be_at_zero: bool = False) -> tuple[Term, NodeSet]:
@@ -154,18 +143,24 @@ class _Planning:
 
     def plan(self) -> Plan:
         cluster, proposal, question = self._cluster, self._proposal, self._question
-        sizing = self._sizing(question.size) if question.size is not None else None
+        sizer = self._sizer(question.size) if question.size is not None else None
+        sizing = sizer.size(question.size or "") if sizer else None
         with proposal.applied() as run:
             pending, preempted = proposal.pending(run), proposal.preempted(run)
             strays = [each.pod for pods in self._strays for each in pods]
-            blockers = find_blockers(cluster, run.evicted, strays, run.rollouts)
+            blockers = find_blockers(cluster, run, strays, self._deploys)
+            self._note_the_homeless(run)
             counts = self._counts(run, *(sum(p.count for p in own) for own in (pending, preempted)))
             pools = find_pools(cluster.nodes, self._keys)
             fills = [self._pool_change(pool) for pool in pools]
             short = self._short_pools(run.rollouts, pools)
             new_nodes = proposal.new_nodes()
-            self._remark_on([*run.evicted, *strays], run)
+            self._remarks.on_moves(run, strays)
             losses = dict(self._losses(question.survive)) if question.survive is not None else {}
+        if sizer and sizing:
+            out_of_reach = (pod for pod in self._homeless if not sizer.bears_on(pod))
+            is_smaller = sizing.nodes_for_the_rest < sizing.today
+            self._remarks.on_size(sizing.pool, out_of_reach, is_smaller)
         is_open = sizing is None and question.survive is None
         return Plan(
             ok=not (pending or preempted or blockers)
@@ -183,15 +178,19 @@ class _Planning:
             size={sizing.pool: sizing.nodes} if sizing else {},
             sizing=sizing,
             shortfalls=list(self._shortfalls(short)) if is_open else [],
-            warnings=self._warnings,
-            unchecked=list(dict.fromkeys([*self._snapshot.blind_spots(), *self._unchecked])),
+            warnings=self._remarks.warnings,
+            unchecked=list(
+                dict.fromkeys([*self._snapshot.blind_spots(), *self._remarks.unchecked])
+            ),
         )
 
-    def _sizing(self, text: str) -> Sizing:
+    def _sizer(self, text: str) -> Sizer:
         term, members = self._selecting(text, True)
-        return Sizer(self._proposal, members, term, self._question.survive, self._step_done).size(
-            text
-        )
+        return Sizer(self._proposal, members, term, self._question.survive, self._step_done)
+
+    def _note_the_homeless(self, run: Run) -> None:
+        for rollout in run.rollouts:
+            self._homeless += rollout.homeless()[:1]
 
     def _short_pools(self, rollouts: Sequence[Rollout], pools: Sequence[Pool]) -> list[Pool]:
         """For the pods that have no node, the pools that they have the most nodes in."""
@@ -217,17 +216,20 @@ class _Planning:
             )
             raise InputError(Problem(f"there is no {key} to lose: {hint}"))
         if unlabelled := self._cluster.present & ~nodes.labelled(key):
-            self._unchecked.append(
+            self._remarks.unchecked.append(
                 f"the loss of {count_of(unlabelled.bit_count(), 'node')} with no {key}"
             )
-        since = len(nodes)
+        since, evicted = len(nodes), list[Pod]()
         for value in values:
             with proposal.losing(key, value) as run:
-                self._unchecked += self._doubts(run)
+                self._remarks.unchecked += self._remarks.doubts(run)
+                self._note_the_homeless(run)
+                evicted += run.evicted
                 parts = proposal.pending(run), proposal.preempted(run), proposal.lost(run)
                 loss = Loss(*parts, proposal.new_nodes(since))
             yield value, loss
             self._step_done()
+        self._remarks.on_losses(evicted)
 
     def _counts(self, run: Run, pending: int, preempted: int) -> PlanCounts:
         cluster, moved = self._cluster, 0
@@ -255,23 +257,3 @@ class _Planning:
 
     def _fill(self, members: NodeSet, pods: list[Pod]) -> PoolFill:
         return fill_of(list(select(self._cluster.nodes.items, members)), pods)
-
-    def _remark_on(self, moving: list[Pod], run: Run) -> None:
-        moving = [pod for pod in dict.fromkeys(moving) if pod.node and not pod.is_daemon]
-        if scratch := [str(pod) for pod in moving if pod.has_empty_dir]:
-            self._warnings.append(f"what {name_some(scratch)} keep in emptyDir volumes is lost")
-        self._unchecked += self._doubts(run)
-
-    def _doubts(self, run: Run) -> Iterator[str]:
-        """What could not be seen of the pods that were made again."""
-        cluster, snapshot = self._cluster, self._snapshot
-        remade = [pod for pod, _, _ in run.simulation.bindings if pod.uid or pod.node]
-        if operators := {p.owner.kind for p in remade if p.owner} - OWNER_KINDS.keys():
-            yield f"whether the operators of {join_words(sorted(operators))} make their pods again"
-        if any(any(volumes.doubts(cluster, p)) for p, _, _ in run.simulation.bindings if p.claims):
-            yield "where some pods' volumes are: their claims, volumes or classes are not given"
-        for spec in {pod.spec: None for pod in remade}:
-            yield from unseen_in(snapshot, spec)
-        if run.evicted and "PodDisruptionBudget" not in snapshot.listed and not snapshot.budgets:
-            yield "disruption budgets: the snapshot has none"
-        yield from {group.doubt: None for group in cluster.group_of_node.values()}

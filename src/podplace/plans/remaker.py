@@ -86,4 +86,6 @@ class PodRemaker:
         owner = self._cluster.snapshot.owner_of(pods[0].namespace, pods[0].owner)
         if owner and (node := owner.merged.spec.get("nodeName")):
             return Change(new=[replace(pod, only_node=node, node="") for pod in pods], old=pods)
+        if self._cluster.snapshot.quotas.get(pods[0].namespace):  # Only a new pod is charged.
+            return Change(new=[replace(pod, node="") for pod in pods], old=pods)
         return Change(kept=pods)

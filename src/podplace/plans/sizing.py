@@ -14,7 +14,7 @@ from podplace.kube.pod import Pod
 from podplace.kube.pod_spec import PodSpec
 from podplace.kube.resources import Resources, add_to
 from podplace.kube.terms import Term, term_matches
-from podplace.plans.nodes import across_zones, in_order_of_keeping, models_of
+from podplace.plans.nodes import across_zones, down_nodes, in_order_of_keeping, models_of
 from podplace.plans.proposal import Proposal, Run, Variation
 from podplace.plans.results import AffectedPods, Sizing, noun_for
 from podplace.results import count_of
@@ -56,7 +56,7 @@ class Sizer:
         self._cluster = cluster = proposal.cluster
         self.models = models_of(cluster, members, proposal.drained, term)
         self._barred = [term] if term else []
-        usable = members & ~proposal.drained & ~cluster.nodes.cordoned
+        usable = members & ~proposal.drained & ~cluster.nodes.cordoned & ~down_nodes(cluster.nodes)
         self._kept = in_order_of_keeping(cluster, usable)
         kept = [cluster.nodes.items[index] for index in self._kept]
         self._new = list(islice(across_zones(self.models, kept), MAX_NEW_NODES * bool(self.models)))
@@ -117,6 +117,10 @@ class Sizer:
             hopeless=list({each.workload: _as_affected(each) for each in hopeless}.values()),
         )
 
+    def bears_on(self, pod: Pod) -> bool:
+        """Whether the pool's size could make a difference to the pod. Ask after `size`."""
+        return not self._wanted or self._wanted(pod)
+
     def _first_that_does(self, start: int) -> tuple[int, int, list[_Shortage]]:
         """A size that is too small, one that is enough, and what even that leaves short."""
         short, size, step = start - 1, start, _step_for(start)
@@ -146,6 +150,12 @@ class Sizer:
         """They are found one loss at a time, so a caller that stops at the first saves the rest."""
         proposal, key = self._proposal, self._survive
         variation = self._variation(size, seed, any_order)
+        for pod in (p for n in self._kept[size:] for p in self._cluster.pods.on_node[n]):
+            if not (pod.owner or pod.is_mirror or pod.is_terminating):
+                reasons = [f"it is on {pod.node}, and has no controller to make it again"]
+                yield _Shortage(
+                    proposal.remaker.workload_of(pod), 1, "bare-pod", reasons, None, True
+                )
         with proposal.applied(variation) as run:
             bindings = len(run.simulation.bindings)
             yield from self._shortages_of(run, None)
@@ -175,7 +185,8 @@ class Sizer:
                     firsts[key] = pod, "preemption", ["it would preempt other pods"], True
                     continue
                 nearest = rollout.why_stuck().nearest_rejections()
-                cause = "placement" if not nearest else str(nearest[0].filter)
+                has_no_node = not nearest or nearest[0].filter is Filter.CORDON
+                cause = "placement" if has_no_node else str(nearest[0].filter)
                 cause = nearest[0].key if cause == Filter.RESOURCES else cause
                 firsts[key] = pod, cause, rollout.reasons(), pod in rollout.pending
         helped = self._helped_by_a_node(

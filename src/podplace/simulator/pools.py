@@ -14,7 +14,7 @@ from podplace.kube.resources import ONE, Resources, add_to
 from podplace.kube.tolerations import Taint
 from podplace.simulator.nodes import Nodes, NodeSet, first_index
 
-_POOL_LABELS: Final = (
+POOL_LABELS: Final = (
     "karpenter.sh/nodepool",
     "eks.amazonaws.com/nodegroup",
     "alpha.eksctl.io/nodegroup-name",
@@ -81,7 +81,7 @@ def is_machine_label(key: str) -> bool:
 def find_pools(nodes: Nodes, selected_keys: Iterable[str]) -> list[Pool]:
     """Nodes are alike if they agree in taints, pool, role, OS and the selected labels."""
     present = {key for node in nodes.items for key in node.labels} - {HOSTNAME_LABEL}
-    certain = {*_POOL_LABELS, *(taint.key for taint in nodes.tainted)}
+    certain = {*POOL_LABELS, *(taint.key for taint in nodes.tainted)}
     telling = {*selected_keys, *certain, OS_LABEL}
     telling.update(key for key in present if key.startswith(ROLE_PREFIX))
     keys = [
@@ -104,7 +104,7 @@ def _named(pools: list[Pool], nodes: Nodes, telling: Collection[str]) -> Iterato
     """By the shortest of these spellings that no other pool shares."""
     spellings = [
         (
-            next((pool.labels[key] for key in _POOL_LABELS if key in pool.labels), ""),
+            next((pool.labels[key] for key in POOL_LABELS if key in pool.labels), ""),
             _spell({key: value for key, value in pool.labels.items() if key in telling}),
             _spell(pool.labels),
             _full_name(pool),

@@ -319,13 +319,13 @@ class Snapshot:
         budgets = self.budgets.get(pod.namespace, {}).values()
         return [budget for budget in budgets if term_matches(budget.selector, pod.labels)]
 
+    def pods_under(self, namespace: str, budget: Budget) -> list[Pod]:
+        pods = self.pods_in(namespace)
+        return [p for p in pods if not p.is_terminating and term_matches(budget.selector, p.labels)]
+
     def spare_pods(self, namespace: str, budget: Budget, if_all_ready: bool = False) -> int:
         """How many of its pods a budget can do without: today, or at best."""
-        pods = [
-            pod
-            for pod in self.pods_in(namespace)
-            if not pod.is_terminating and term_matches(budget.selector, pod.labels)
-        ]
+        pods = self.pods_under(namespace, budget)
         needed = budget.healthy_needed(len(pods))
         if if_all_ready:
             return len(pods) - needed

@@ -31,25 +31,31 @@ async def read_snapshot(
     client: Client,
     namespace: str | None = None,
     progress: Callable[[int, int | None], None] | None = None,
+    at_least_in: str | None = None,
 ) -> Snapshot:
     """With a `namespace`, others' pods are not read, so it says little about free room.
 
+    A kind that may not be listed everywhere is read in the namespace `at_least_in`.
     Pods come first, so that the owners and nodes that they name are not too new to be listed.
     """
-    snapshot, refused = Snapshot(), []
+    snapshot, refused, only_there = Snapshot(), list[str](), list[str]()
     for kind, api_version in SNAPSHOT_KINDS.items():
-        try:
-            if resource := await client.discover(api_version, kind):
-                scope = None if kind == "DaemonSet" else namespace
-                await _read(client, snapshot, resource, scope, progress if kind == "Pod" else None)
-        except ApiError as error:
-            if kind in _NEEDED or error.status != HTTPStatus.FORBIDDEN:
-                raise
-            refused.append(kind)
+        if not (resource := await client.discover(api_version, kind)):
+            continue
+        scope = None if kind == "DaemonSet" else namespace
+        if kind in _NEEDED:
+            await _read(client, snapshot, resource, scope, progress if kind == "Pod" else None)
+        elif not await _is_read(client, snapshot, resource, scope):
+            may_retry = at_least_in and resource.namespaced
+            is_there = may_retry and await _is_read(client, snapshot, resource, at_least_in)
+            (only_there if is_there else refused).append(kind)
     if snapshot.is_empty:
         raise ClusterError(f"{client.server} has no nodes, so there is nothing to judge by")
     if refused:
         snapshot.unchecked.append(f"every {join_words(refused)}, which you may not list")
+    if only_there:
+        kinds = join_words(only_there)
+        snapshot.unchecked.append(f"every {kinds} outside {at_least_in}, which you may not list")
     if namespace:
         snapshot.lacks_some_pods = True
         snapshot.unchecked.append(f"the room that pods outside namespace {namespace} take")
@@ -72,14 +78,8 @@ async def read_what_is_allowed(
     snapshot, refused = Snapshot(), []
 
     async def is_read(resource: Resource, scope: str | None = None) -> bool:
-        try:
-            is_long = resource == resources.PODS and not scope
-            await _read(client, snapshot, resource, scope, progress if is_long else None)
-        except ApiError as error:
-            if error.status != HTTPStatus.FORBIDDEN:
-                raise
-            return False
-        return True
+        is_long = resource == resources.PODS and not scope
+        return await _is_read(client, snapshot, resource, scope, progress if is_long else None)
 
     await is_read(resources.NAMESPACES)
     scopes = sorted({*snapshot.namespace_labels, namespace or client.namespace})
@@ -129,6 +129,23 @@ async def read_nodes_again(
                 await _read(client, snapshot, resource, selector=f"metadata.name={name}")
         if with_pods:
             await _read(client, snapshot, resources.PODS, selector=f"spec.nodeName={name}")
+
+
+async def _is_read(
+    client: Client,
+    snapshot: Snapshot,
+    resource: Resource,
+    namespace: str | None,
+    progress: Callable[[int, int | None], None] | None = None,
+) -> bool:
+    """False if the user may not list them."""
+    try:
+        await _read(client, snapshot, resource, namespace, progress)
+    except ApiError as error:
+        if error.status != HTTPStatus.FORBIDDEN:
+            raise
+        return False
+    return True
 
 
 async def _read(
