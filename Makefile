@@ -13,9 +13,23 @@ setup: .venv/installed
 tools: setup
 	$(BIN)/python -m tools.binaries
 
+# The README's four steps on a saved cluster. The policies and the pages go to build/demo.
+DEMO_CLUSTER := --nodes examples/day-one/cluster.yaml
+DEMO_CHANGE := examples/day-one/refunds.yaml -p build/demo/policies.yaml
 demo: setup
-	$(BIN)/podplace render --diff -p examples/dedicated-pool/policy.yaml examples/dedicated-pool/manifests.yaml
-	$(BIN)/podplace check --nodes examples/nodes.yaml -p examples/dedicated-pool/policy.yaml examples/dedicated-pool/manifests.yaml
+	@mkdir -p build/demo
+	@printf '\n== 1. Survey\n'
+	$(BIN)/podplace survey $(DEMO_CLUSTER)
+	@printf '\n== 2. Import\n'
+	$(BIN)/podplace import $(DEMO_CLUSTER) > build/demo/policies.yaml
+	@cat build/demo/policies.yaml
+	@printf '\n== 3. Plan\n'
+	$(BIN)/podplace plan $(DEMO_CHANGE) $(DEMO_CLUSTER)
+	@printf '\n== 4. Apply\n'
+	$(BIN)/podplace render $(DEMO_CHANGE) --diff
+	@$(BIN)/podplace survey $(DEMO_CLUSTER) -o html > build/demo/survey.html
+	@$(BIN)/podplace plan $(DEMO_CHANGE) $(DEMO_CLUSTER) -o html > build/demo/plan.html
+	@printf '\nOpen build/demo/survey.html and build/demo/plan.html in a browser.\n'
 
 test: tools
 	$(BIN)/python -m pytest --numprocesses 2 --dist loadfile $(ARGS)

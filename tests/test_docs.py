@@ -49,6 +49,14 @@ def test_the_examples_of_a_page(page, shell, tmp_path):
             (tmp_path / block.tag).write_text(block.text)
 
 
+def test_make_demo_runs_the_readmes_steps(shell, tmp_path):
+    printed = shell(f"make -f '{ROOT}/Makefile' --assume-old=setup BIN='{BIN}' demo")
+    shown = [block.text for block in code_blocks(ROOT / "README.md") if block.tag == "output"]
+    assert len(shown) == 4
+    assert not [line for text in shown for line in text.splitlines() if line not in printed]
+    assert "<h1>3 of 12 workloads" in (tmp_path / "build/demo/survey.html").read_text()
+
+
 def test_the_argo_cd_plugin_outside_argo_cds_namespace(shell, tmp_path):
     """tests/cluster/test_argo_cd.py runs it in a real Argo CD."""
     files = {block.tag: block.text for block in code_blocks(ROOT / "docs/recipes/gitops.md")}

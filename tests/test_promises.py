@@ -60,9 +60,8 @@ def interface():
             f"python {name}.{a}" for a in _RESULTS.get(name, "").split() if hasattr(value, a)
         )
     for struct in _AS_JSON:
-        yield from (
-            f"json {struct.__name__}.{f.encode_name}" for f in msgspec.structs.fields(struct)
-        )
+        keys = (f for f in msgspec.structs.fields(struct) if f.default is not msgspec.UNSET)
+        yield from (f"json {struct.__name__}.{f.encode_name}" for f in keys)
     yield from (f"json audit verdict {each}" for each in PodVerdict)
     yield from (f"json survey risk {each}" for each in surveys.RiskCode)
     yield from (f"json check verdict {each}" for each in podplace.Verdict)

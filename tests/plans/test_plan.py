@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 import podplace
-from tests.support.checking import apart, setting
+from tests.support.checking import setting
 from tests.support.cli import as_yaml
 from tests.support.deployments import (
     HOSTNAME,
@@ -208,9 +208,3 @@ def test_selectors_are_written_as_for_kubectl(selector, left):
 def test_a_policy_that_matches_nothing_is_named():
     policies = podplace.load_policies(policy(match={"namespaces": ["shpo"]}, pool="pool=new"))
     assert "matches no workload" in podplace.plan(overfull(), policies=policies).warnings[0]
-
-
-def test_names_stay_text_in_the_page(tmp_path):
-    cluster = [*old_nodes(1), *running("<script>x</script>", "old-0", affinity=apart())]
-    page = plan_of(tmp_path, cluster, "--without", "pool=old", "-o", "html").stdout
-    assert "<script>" not in page and "&lt;script&gt;x" in page

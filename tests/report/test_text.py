@@ -23,6 +23,7 @@ from tests.support.golden import assert_golden
 from tests.support.objects import policy, workload
 from tests.support.reporting import (
     as_documents,
+    audit_of,
     five_strays,
     in_force,
     snapshot_of,
@@ -34,11 +35,6 @@ from tests.support.reporting import (
 def holds(name, lines, most):
     assert len(lines) <= most
     assert_golden(name, "\n".join(lines) + "\n")
-
-
-def audit_of(objects, policies):
-    snapshot = snapshot_of(objects)
-    return Evaluation(snapshot, in_force(policies, snapshot))
 
 
 def test_five_strays_with_one_cause_take_at_most_20_lines(tmp_path):

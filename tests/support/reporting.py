@@ -3,6 +3,7 @@
 import json
 
 import podplace
+from podplace.audit.workloads import Evaluation
 from podplace.documents import Source
 from podplace.sources.cluster.policies import PoliciesInForce
 from podplace.sources.snapshot import load_snapshot
@@ -57,3 +58,8 @@ def snapshot_of(objects):
 
 def in_force(policies, snapshot):
     return PoliciesInForce.given(podplace.load_policies(*policies), snapshot.namespace_labels)
+
+
+def audit_of(objects, policies):
+    snapshot = snapshot_of(objects)
+    return Evaluation(snapshot, in_force(policies, snapshot))

@@ -61,7 +61,9 @@ def check_manifests(
     warnings += [] if system else placed.unused_policies
     is_placed = not (manifests.as_is or system) and any(each.is_changed for each in workloads)
     pools, notes = find_pools(cluster.nodes, keys), [_PLACED_FIRST] * is_placed
-    return CheckResult(results, pools, unchecked, warnings, notes, all_nodes=cluster.nodes)
+    return CheckResult(
+        results, pools, unchecked, warnings, notes, all_nodes=cluster.nodes, snapshot=snapshot
+    )
 
 
 def _check_rounds(

@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from podplace.results import Finding, Location
 from podplace.simulator.nodes import Nodes, NodeSet
 from podplace.simulator.pools import Pool
+from podplace.simulator.snapshot import Snapshot
 from podplace.sources.objects import Manifest
 
 
@@ -119,6 +120,7 @@ class CheckResult(Struct, frozen=True):
     unbuilt: list[Unbuilt] = field(default_factory=list)
     all_nodes: Nodes | None = None
     base: str | None = None
+    snapshot: Snapshot | None = None
 
     @property
     def ok(self) -> bool:

@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from itertools import count, islice
 from typing import Final, NamedTuple
 
+from msgspec import UNSET
+
 from podplace.audit.workloads import Evaluation
 from podplace.checks.manifests import (
     Manifests,
@@ -16,6 +18,7 @@ from podplace.checks.manifests import (
 from podplace.kube.pod import Pod
 from podplace.kube.terms import Expression, Term
 from podplace.plans.blockers import find_blockers
+from podplace.plans.drawing import draw
 from podplace.plans.nodes import NodeModel, across_zones, models_of, no_match, read_selector
 from podplace.plans.proposal import Proposal, Run
 from podplace.plans.remaker import PodRemaker
@@ -46,6 +49,7 @@ class Question(NamedTuple):
     add: Sequence[tuple[str, int]] = ()
     survive: str | None = None
     size: str | None = None
+    is_drawn: bool = False
 
 
 def make_plan(
@@ -153,6 +157,7 @@ class _Planning:
             counts = self._counts(run, *(sum(p.count for p in own) for own in (pending, preempted)))
             pools = find_pools(cluster.nodes, self._keys)
             fills = [self._pool_change(pool) for pool in pools]
+            drawing = question.is_drawn and draw(cluster, pools, self._remaker.workload_of)
             short = self._short_pools(run.rollouts, pools)
             new_nodes = proposal.new_nodes()
             self._remarks.on_moves(run, strays)
@@ -171,6 +176,7 @@ class _Planning:
             blockers=blockers,
             bindings={str(pod): node for pod, node, _ in run.simulation.bindings},
             pools=fills,
+            drawing=drawing or UNSET,
             new_nodes=new_nodes,
             survive=question.survive,
             survives={value: loss.is_survived for value, loss in losses.items()},

@@ -1,9 +1,10 @@
 """What a plan finds. The names of fields are those of `-o json`."""
 
-from msgspec import Struct, field
+from msgspec import UNSET, Struct, UnsetType, field
 
 from podplace.checks.results import Unbuilt
 from podplace.kube.keys import HOSTNAME_LABEL
+from podplace.plans.drawing import Drawing
 from podplace.results import Location
 from podplace.simulator.pools import PoolFill
 
@@ -131,3 +132,4 @@ class Plan(_Result, frozen=True):
     unbuilt: list[Unbuilt] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     base: str | None = None
+    drawing: Drawing | UnsetType = UNSET  # Only the page asks for it, so it is no key of the JSON.

@@ -123,7 +123,7 @@ class _Causes:
             yield f"{join_words(workload.growing_pools, 'or')} would add a node"
         elif verdict is Verdict.OK and workload.open:
             yield f"on {self._name_pools(workload.open)}"
-        elif verdict not in FAILING or (verdict is Verdict.NOWHERE and _refusals(workload)):
+        elif verdict not in FAILING or (verdict is Verdict.NOWHERE and refusals_of(workload)):
             yield headline(workload)
         yield from workload.hints
         if workload.missed:
@@ -134,7 +134,7 @@ class _Causes:
         if verbose:
             yield from _reasons(workload, self._pools)
         elif verdict in (Verdict.NOWHERE, Verdict.TOO_FEW):
-            yield from _refusals(workload) or self._nearest_reasons(workload)
+            yield from refusals_of(workload) or self._nearest_reasons(workload)
             yield from new_node_reasons(workload)
 
     def _nearest_reasons(self, workload: WorkloadCheck) -> Iterator[str]:
@@ -161,7 +161,7 @@ def headline(workload: WorkloadCheck) -> str:
     has = f"{workload.placed:,} of {count_of(workload.replicas, 'pod')} can land"
     match workload.verdict:
         case Verdict.NOWHERE:
-            return "no pod of it would be made" if _refusals(workload) else "no node will take it"
+            return "no pod of it would be made" if refusals_of(workload) else "no node will take it"
         case Verdict.ESCAPES:
             places = (
                 [name_nodes(workload.all_nodes, workload.escaping)] if workload.escaping else []
@@ -219,11 +219,11 @@ def reasons_by_pool(reasons: Sequence[Reason], pools: Sequence[Pool], nodes: Nod
 
 def _reasons(workload: WorkloadCheck, pools: Sequence[Pool]) -> Iterator[str]:
     reasons = workload.stuck or workload.reasons
-    yield from _refusals(workload) or reasons_by_pool(reasons, pools, workload.all_nodes)
+    yield from refusals_of(workload) or reasons_by_pool(reasons, pools, workload.all_nodes)
     yield from new_node_reasons(workload)
 
 
-def _refusals(workload: WorkloadCheck) -> list[str]:
+def refusals_of(workload: WorkloadCheck) -> list[str]:
     return [
         str(each) for each in workload.stuck or workload.reasons if each.rule == Filter.ADMISSION
     ]

@@ -1,66 +1,53 @@
-"""A check as a page."""
+"""A check as a page: each workload with the nodes that take it, and why the others do not."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Iterator
 
-from podplace.checks.results import CheckResult, Reason, Verdict, WorkloadCheck
-from podplace.report.check import headline, name_nodes
-from podplace.report.matrix import Cell, Matrix, Row, matrix_page
-from podplace.results import Severity
-from podplace.simulator.nodes import Nodes, NodeSet
-from podplace.simulator.pools import Pool
-
-
-def reasons_in(pool: Pool, reasons: Sequence[Reason], nodes: Nodes) -> list[str]:
-    """A reason that holds for part of the pool names those nodes."""
-    return [
-        str(reason) if hit == pool.nodes else f"{reason} [{name_nodes(nodes, hit)}]"
-        for reason in reasons
-        if (hit := reason.nodes & pool.nodes)
-    ]
-
-
-def remarks(workload: WorkloadCheck, with_notes: bool = True) -> Iterator[str]:
-    findings = (f for f in workload.findings if with_notes or f.severity is not Severity.NOTE)
-    yield from (f"{finding.severity}: {finding.message}" for finding in findings)
-    yield from (f"unchecked: {text}" for text in workload.unchecked)
-
-
-def check_matrix(pools: list[Pool], workloads: Iterable[WorkloadCheck]) -> Matrix:
-    @cache
-    def cells(open_nodes: NodeSet, escaping: NodeSet) -> tuple[Cell, ...]:
-        return tuple(_cell(pool, open_nodes & pool.nodes, escaping & pool.nodes) for pool in pools)
-
-    legend = (
-        "Each cell counts the pool's nodes on which the workload can land.",
-        "! marks nodes that the policy would rule out.",
-    )
-    rows = [Row(str(w), w.verdict, cells(w.open, w.escaping), partial(_why, w)) for w in workloads]
-    return Matrix("Where each workload can land", legend, pools, rows)
+from podplace.checks.results import CheckResult, Verdict, WorkloadCheck
+from podplace.report.check import TONES, check_report, headline, new_node_reasons, refusals_of
+from podplace.report.page import Mark, Page, Row, cards_of, pods_seen_in, render_page
+from podplace.simulator.fit import Filter
+from podplace.simulator.snapshot import Snapshot
 
 
 def check_page(result: CheckResult) -> str:
-    worst_first = sorted(result.workloads, key=lambda each: list(Verdict).index(each.verdict))
-    notes = {"Not built": [f"{u}: {u.reason}" for u in result.unbuilt], "Notes": result.notes}
-    notes |= {"Warnings": result.warnings, "Not checked": result.unchecked}
-    return matrix_page(check_matrix(result.pools, worst_first), notes)
+    snapshot = result.snapshot or Snapshot()
+    page = Page(
+        "check",
+        check_report(result),
+        cards_of(result.pools, snapshot),
+        pods_seen_in(snapshot),
+        list(snapshot.nodes.index_of),
+        list(map(_row, result.workloads)),
+        {str(verdict): tone for verdict, tone in TONES.items()},
+    )
+    return render_page(page)
 
 
-def _cell(pool: Pool, taking: NodeSet, escaping: NodeSet) -> Cell:
-    if escaping or not taking:
-        return Cell(taking.bit_count(), "escape" if escaping else "none")
-    return Cell(taking.bit_count(), "all" if taking == pool.nodes else "some")
+def _row(workload: WorkloadCheck) -> Row:
+    causes = [*refusals_of(workload), *workload.hints]
+    details = [
+        *causes,
+        *(f"{finding.severity}: {finding.message}" for finding in workload.findings),
+        *new_node_reasons(workload),
+        *([f"at {workload.location}, in app {workload.app}"] if workload.location else ()),
+        *(f"not checked: {text}" for text in workload.unchecked),
+    ]
+    name = f"{workload.name} ({workload.component})" if workload.component else workload.name
+    verdicts, marks = [workload.verdict], list(_marks(workload))
+    summary = headline(workload)
+    if workload.verdict is Verdict.NOWHERE and causes:
+        summary += f": {causes[0]}"
+    return Row(workload.kind, workload.namespace, name, verdicts, summary, details, marks)
 
 
-def _why(workload: WorkloadCheck, pool: Pool | None) -> tuple[str, ...]:
-    if pool is None:
-        growth = (f"a new node of {n}: {t}" for n, own in workload.new_nodes.items() for t in own)
-        return (headline(workload), *workload.hints, *remarks(workload), *growth)
-    nodes, lines = workload.all_nodes, []
-    if taking := workload.open & pool.nodes:
-        lines.append(f"It can land on {name_nodes(nodes, taking)}.")
-    if escaping := workload.escaping & pool.nodes:
-        lines.append(f"The policy would rule out {name_nodes(nodes, escaping)}.")
-    first = reasons_in(pool, workload.reasons, nodes)
-    later = (text for text in reasons_in(pool, workload.stuck, nodes) if text not in first)
-    return (*lines, *first, *(f"For pod {workload.placed + 1}: {text}" for text in later))
+def _marks(workload: WorkloadCheck) -> Iterator[Mark]:
+    first = "its first pod" if workload.stuck else "it"
+    yield Mark("bad", "it can land here, against the policy", workload.escaping)
+    yield Mark("good", f"{first} can land here", workload.open & ~workload.escaping)
+    yield Mark("plain", "it would have no pod here", workload.missed)
+    said = {str(reason): reason.nodes for reason in workload.reasons}
+    for reason in (each for each in workload.stuck if each.rule != Filter.ADMISSION):
+        nodes = reason.nodes & ~said.get(str(reason), 0)
+        yield Mark("warn", f"for pod {workload.placed + 1:,}: {reason}", nodes & workload.open)
+    for reason in (each for each in workload.reasons if each.rule != Filter.ADMISSION):
+        yield Mark("plain", str(reason), reason.nodes & ~workload.open)

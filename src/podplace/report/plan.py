@@ -1,11 +1,10 @@
-"""A plan as text and as a page. Both give the answer first."""
+"""A plan in words, with the answer first."""
 
 from collections.abc import Iterator, Sequence
 
 from podplace.plans.results import AffectedPods, Blocker, Loss, Plan, PoolChange, Sizing, noun_for
 from podplace.report.check import unbuilt_section
 from podplace.report.layout import Item, Report, Section, closing_sections, grouped, listed
-from podplace.report.matrix import render_page
 from podplace.report.review import Annotation, Review, unbuilt_annotations
 from podplace.results import count_of, join_words, name_some
 
@@ -17,17 +16,6 @@ def plan_report(plan: Plan, verbose: bool = False) -> Report:
     rows = [[p.name, _nodes(p), *(_fill(p, name) for name in resources)] for p in pools]
     rows.insert(0, ["POOL", "NODES", *map(str.upper, resources)])
     return Report(answer, "good" if plan.ok else "bad", facts, rows, _sections(plan, verbose))
-
-
-def plan_page(plan: Plan) -> str:
-    answer, resources, sections = (
-        list(_answer(plan)),
-        _resources(plan.pools),
-        {s.heading: s.items for s in _sections(plan, True) if s.items},
-    )
-    return render_page(
-        "plan.html", plan=plan, answer=answer, resources=resources, sections=sections
-    )
 
 
 def plan_review(plan: Plan) -> Review:

@@ -19,7 +19,7 @@ TITLES: Final = {
 _MOST_NAMESPACES: Final = 4
 
 
-def survey_report(survey: Survey, width: int, verbose: bool = False) -> Report:
+def survey_report(survey: Survey, width: int = 80, verbose: bool = False) -> Report:
     """The table's last column is fitted to `width`."""
     answer, *facts = _answer(survey)
     sections = [Section("Pools", list(map(_pool_item, survey.pools)) if verbose else [])]

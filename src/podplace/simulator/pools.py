@@ -7,7 +7,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from podplace.kube.keys import HOSTNAME_LABEL, OS_LABEL
+from podplace.kube.keys import HOSTNAME_LABEL, OS_LABEL, ZONE_LABEL
 from podplace.kube.node import Node
 from podplace.kube.pod import Pod
 from podplace.kube.resources import ONE, Resources, add_to
@@ -58,6 +58,23 @@ class PoolFill(Struct, frozen=True):
     def share(self, resource: str) -> float | None:
         total = self.allocatable.get(resource)
         return self.requested.get(resource, 0) / total if total else None
+
+
+class NodeFill(Struct, frozen=True, rename="camel"):
+    """`cpu` and `memory` are the shares that are requested, or None if its size is unknown."""
+
+    name: str
+    zone: str | None
+    is_cordoned: bool
+    pods: int
+    cpu: float | None
+    memory: float | None
+
+
+def node_fill(node: Node, pods: Collection[Pod]) -> NodeFill:
+    fill, zone = fill_of([node], pods), node.labels.get(ZONE_LABEL)
+    shares = (s and round(s, 3) for s in map(fill.share, ("cpu", "memory")))
+    return NodeFill(node.name, zone, node.is_cordoned, len(pods), *shares)
 
 
 def fill_of(nodes: Collection[Node], pods: Iterable[Pod]) -> PoolFill:

@@ -4,7 +4,7 @@ from enum import StrEnum
 
 from msgspec import Struct
 
-from podplace.simulator.pools import PoolFill
+from podplace.simulator.pools import NodeFill, PoolFill
 
 
 class RiskCode(StrEnum):
@@ -38,16 +38,8 @@ class Risk(Struct, frozen=True, rename="camel"):
     command: str | None = None
 
 
-class SurveyedNode(Struct, frozen=True, rename="camel"):
-    """`cpu` and `memory` are the shares that are requested, or None if its size is unknown."""
-
-    name: str
-    zone: str | None
+class SurveyedNode(NodeFill, frozen=True):
     is_spot: bool
-    is_cordoned: bool
-    pods: int
-    cpu: float | None
-    memory: float | None
 
 
 class SurveyedPool(PoolFill, frozen=True):

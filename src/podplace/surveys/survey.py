@@ -4,12 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Final
 
+from msgspec.structs import asdict
+
 from podplace.kube.keys import ZONE_LABEL
 from podplace.kube.node import Node
 from podplace.kube.pod import Pod
 from podplace.results import InputError, Problem, count_of, nearest
 from podplace.simulator.nodes import indexes
-from podplace.simulator.pools import Pool, fill_of
+from podplace.simulator.pools import Pool, fill_of, node_fill
 from podplace.simulator.snapshot import Snapshot
 from podplace.surveys.census import Census, Resident
 from podplace.surveys.replicas import replica_risks
@@ -97,9 +99,7 @@ def _pool(census: Census, pool: Pool, on_node: dict[str, list[Pod]]) -> Surveyed
 
 
 def _node(node: Node, is_spot: bool, pods: list[Pod]) -> SurveyedNode:
-    fill, zone = fill_of([node], pods), node.labels.get(ZONE_LABEL)
-    shares = (s and round(s, 3) for s in map(fill.share, ("cpu", "memory")))
-    return SurveyedNode(node.name, zone, is_spot, node.is_cordoned, len(pods), *shares)
+    return SurveyedNode(**asdict(node_fill(node, pods)), is_spot=is_spot)
 
 
 def _unseen(census: Census, residents: list[Resident]) -> Iterator[str]:

@@ -133,7 +133,7 @@ def command(
     if output == "json":
         write_json(audit_json(evaluation, moves))
     elif output == "html":
-        write(audit_page(evaluation))
+        write(audit_page(evaluation, moves))
     else:
         write_report(audit_report(evaluation, moves, verbose), verbose, most_lines)
     if output != "table":

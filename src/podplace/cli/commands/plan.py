@@ -30,7 +30,8 @@ from podplace.documents import Source
 from podplace.plans.plan import Question, make_plan
 from podplace.plans.results import Plan
 from podplace.report.markdown import markdown
-from podplace.report.plan import plan_page, plan_report, plan_review
+from podplace.report.plan import plan_report, plan_review
+from podplace.report.plan_page import plan_page
 from podplace.report.sarif import sarif
 from podplace.simulator.snapshot import Snapshot
 from podplace.sources.cluster.policies import PoliciesInForce, read_policies_in_force
@@ -129,7 +130,7 @@ def command(
     """
     if bool(nodes) == is_live:
         raise click.UsageError("say where the nodes come from: either --nodes FILE or --cluster")
-    question = Question(None, without, add, survive, size)
+    question = Question(None, without, add, survive, size, is_drawn=output == "html")
     if gitops.is_on:
         from podplace.cli.repository import read_repository
         from podplace.plans.repository import plan_repository

@@ -1,16 +1,17 @@
 import click
 
-from podplace.cli.console import terminal_width, write_json, write_report
+from podplace.cli.console import terminal_width, write, write_json, write_report
 from podplace.cli.options import ClusterOptions, cluster_options, verbose_option
 from podplace.cli.snapshots import read_visible, snapshot_options
 from podplace.report.survey import survey_report
+from podplace.report.survey_page import survey_page
 from podplace.surveys.survey import SURVEYED_KINDS, make_survey
 
 
 @click.command("survey")
 @snapshot_options
 @cluster_options()
-@click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text")
+@click.option("-o", "--output", type=click.Choice(["text", "json", "html"]), default="text")
 @verbose_option
 def command(
     nodes: tuple[str, ...], is_live: bool, cluster: ClusterOptions, output: str, verbose: bool
@@ -23,11 +24,14 @@ def command(
     \b
     Examples:
       podplace survey --cluster
+      podplace survey --cluster -o html > survey.html
       kubectl get nodes,pods,deploy,sts,ds -A -o json | podplace survey --nodes -
     """
     snapshot = read_visible(nodes, is_live, cluster, SURVEYED_KINDS)
     survey = make_survey(snapshot, None if cluster.all_namespaces else cluster.namespace)
     if output == "json":
         write_json(survey)
+    elif output == "html":
+        write(survey_page(survey, snapshot))
     else:
         write_report(survey_report(survey, terminal_width(), verbose), verbose)
