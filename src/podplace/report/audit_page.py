@@ -1,17 +1,19 @@
 """An audit as a page: each workload with the nodes that its pods are on."""
 
 from collections.abc import Sequence
+from typing import Final
 
 from podplace.audit.results import PodResult, WorkloadResult
 from podplace.audit.workloads import Evaluation
 from podplace.fix.results import Move
 from podplace.report.audit import WORDINGS, audit_report, describe_pod
-from podplace.report.layout import grouped, listed
+from podplace.report.layout import Tone, grouped, listed
 from podplace.report.page import Mark, Page, Row, cards_of, pods_seen_in, render_page
 from podplace.results import count_of, join_words
 from podplace.simulator.nodes import Nodes
 
-_STRANDED = "stranded"
+_STRANDED: Final = "stranded"
+_TONES: Final[dict[str, Tone]] = {_STRANDED: "bad", **{v: w.tone for v, w in WORDINGS.items()}}
 
 
 def audit_page(evaluation: Evaluation, moves: Sequence[Move] | None = None) -> str:
@@ -23,7 +25,7 @@ def audit_page(evaluation: Evaluation, moves: Sequence[Move] | None = None) -> s
         pods_seen_in(snapshot) if evaluation.sees_all_pods else "some",
         list(snapshot.nodes.index_of),
         [_row(each, snapshot.nodes) for each in evaluation.audit.workloads],
-        {_STRANDED: "bad"} | {str(verdict): each.tone for verdict, each in WORDINGS.items()},
+        _TONES,
     )
     return render_page(page)
 
