@@ -11,7 +11,7 @@ from benchmarks import large_cluster
 from benchmarks.measuring import compare, peak_megabytes, report_growth
 from podplace.audit.results import Audit, PodVerdict
 from podplace.audit.workloads import Evaluation
-from podplace.cli.main import collect_garbage_rarely
+from podplace.cli import collect_garbage_rarely
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.policy import read_policy
 from podplace.policy.selection import Policies

@@ -5,8 +5,6 @@ The names in `__all__` are the Python API. Everything in the submodules may chan
 
 from typing import TYPE_CHECKING, Any
 
-from podplace.results import Edit, Finding, InputError, PodplaceError, Problem, Severity
-
 if TYPE_CHECKING:
     from podplace.api import (
         CheckResult,
@@ -26,6 +24,7 @@ if TYPE_CHECKING:
         plan,
         survey,
     )
+    from podplace.results import Edit, Finding, InputError, PodplaceError, Problem, Severity
 
 __version__ = "0.1.0"
 __all__ = [
@@ -58,6 +57,10 @@ def __getattr__(name: str) -> Any:
     """Load the API on first use, so that a command loads only what it needs."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from podplace import results
+
+    if hasattr(results, name):
+        return getattr(results, name)
     from podplace import api
 
     return getattr(api, name)

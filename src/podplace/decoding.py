@@ -139,9 +139,9 @@ class _Decoder:
         return _INVALID
 
     def value(self, annotation: Any, data: Any, path: FieldPath) -> Any:
-        origin, arguments = get_origin(annotation), get_args(annotation)
-        if annotation is Any:
+        if annotation is Any or (annotation is str and isinstance(data, str)):
             return data
+        origin, arguments = get_origin(annotation), get_args(annotation)
         if origin is Annotated:
             return self._constrained(self.value(arguments[0], data, path), arguments[1:], path)
         if origin in (Union, UnionType):
@@ -155,8 +155,6 @@ class _Decoder:
         if origin is dict:
             return self._mapping(arguments[0], arguments[1], data, path)
         if annotation is str:
-            if isinstance(data, str):
-                return data
             return self._refuse(not_text(data, self._raw_text(path)), path)
         if annotation is bool:
             message = f"expected true or false, found {describe_value(data)}"

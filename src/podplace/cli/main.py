@@ -50,13 +50,7 @@ def cli() -> None:
     """
 
 
-def collect_garbage_rarely() -> None:
-    """Parsed manifests are many objects with no cycles, which the default keeps rescanning."""
-    gc.set_threshold(200_000, 50, 100)
-
-
 def main(program: str = "podplace") -> None:
-    collect_garbage_rarely()
     try:
         cli(prog_name=program)
     finally:

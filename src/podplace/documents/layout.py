@@ -23,6 +23,8 @@ def entry_start(text: str, node: SyntaxNode, index: int) -> int:
     """The offset of an entry's key, or of its `?` or dash."""
     if index:
         return lines.skip(lines.GAP, text, node.children[index - 1].end)
+    if text[node.start] not in "&!":
+        return node.start
     start = lines.skip(_PROPERTIES, text, node.start)
     # An anchor or tag at the start of a mapping may be its first key's.
     return min(start, node.keys[0].start) if node.keys else start

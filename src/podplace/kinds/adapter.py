@@ -339,10 +339,14 @@ def shipped_groups() -> frozenset[str]:
     return frozenset(path.stem for path in _SHIPPED.glob("*.yaml"))
 
 
+@cache
 def shipped_documents(group: str) -> list[Document]:
-    return list(parse(read_sources([str(_SHIPPED / f"{group}.yaml")])[0]))
+    path = _SHIPPED / f"{group}.yaml"
+    return parse(read_sources([str(path)])[0]) if group in shipped_groups() else []
 
 
 @cache
-def shipped_adapters(group: str) -> Adapters:
-    return load_adapters(shipped_documents(group)) if group in shipped_groups() else {}
+def shipped_adapters(group: str, kind: str = "") -> Adapters:
+    """Given a kind, it loads only those whose text names it, in any case, since loading is slow."""
+    documents = shipped_documents(group)
+    return load_adapters(each for each in documents if kind.lower() in each.text.lower())

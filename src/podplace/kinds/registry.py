@@ -49,7 +49,7 @@ class Registry:
         self.makes_no_pods = cache(self._makes_no_pods)
 
     def adapter(self, api_version: str, kind: str) -> AdapterSpec | None:
-        return self._adapters(custom_group(api_version, kind) or "").get(kind)
+        return self._adapters(custom_group(api_version, kind) or "", kind).get(kind)
 
     def examine(self, obj: Object, default_namespace: str | None, for_check: bool) -> Examination:
         """Raises `InputError`, with paths that start at the object."""
@@ -94,8 +94,9 @@ class Registry:
             findings.append(unknown_kind(self._may_make_pods(api_version, kind)))
         return Examination(components, findings)
 
-    def _adapters(self, group: str) -> dict[str, AdapterSpec]:
-        every = {**(shipped_adapters(group) if self._use_shipped else {}), **self._own}
+    def _adapters(self, group: str, wanted: str) -> dict[str, AdapterSpec]:
+        """Those of a group, among them any whose kind is spelt like the `wanted` one."""
+        every = {**(shipped_adapters(group, wanted) if self._use_shipped else {}), **self._own}
         return {kind: adapter for (own, kind), adapter in every.items() if own == group}
 
     def _makes_no_pods(self, api_version: str, kind: str) -> bool:
@@ -104,7 +105,7 @@ class Registry:
         return known.makes_no_pods(custom_group(api_version, kind) or "", kind)
 
     def _misspelling(self, group: str, kind: str) -> str | None:
-        spellings = (each for each in self._adapters(group) if each.lower() == kind.lower())
+        spellings = (each for each in self._adapters(group, kind) if each.lower() == kind.lower())
         return next((f"its operator spells its kind {each}" for each in spellings), None)
 
     def _discover(self, api_version: str, kind: str) -> Discovery | None:

@@ -12,11 +12,10 @@ from podplace.results import InputError, Problem, count_of, name_some
 KUSTOMIZATION_NAMES: Final = ("kustomization.yaml", "kustomization.yml", "Kustomization")
 
 # It goes by the text, so that a manifest which does not parse is still one, and so an error.
-_KEY: Final = r"""(?:^[ \t]*(?:- +)?|[{,]\s*)["']?%s["']?[ \t]*:"""
-_TYPE_KEYS: Final = [re.compile(_KEY % key, re.I | re.M) for key in ("apiVersion", "kind")]
+_KEY: Final = r"""(?im)(?:^[ \t]*(?:- +)?|[{,]\s*)["']?%s["']?[ \t]*:"""
+_TYPE_KEYS: Final = [_KEY % key for key in ("apiVersion", "kind")]
 _TOP_KEYS: Final = [
-    re.compile(rf"""^["']?{key}["']?[ \t]*:""", re.I | re.M)
-    for key in ("apiVersion", "kind", "(?:metadata|spec|items)")
+    rf"""(?im)^["']?{key}["']?[ \t]*:""" for key in ("apiVersion", "kind", "(?:metadata|spec|items)")
 ]
 _CONTENT: Final = re.compile(r"^(?!---)[ \t]*[^\s#]", re.M)
 
@@ -24,7 +23,7 @@ _CONTENT: Final = re.compile(r"^(?!---)[ \t]*[^\s#]", re.M)
 def holds_manifests(source: Source) -> bool:
     """Whether it was meant to: it has a type and a body, or is a list of objects."""
     text = _text_of(source)
-    api_version, kind, body = (bool(key.search(text)) for key in _TOP_KEYS)
+    api_version, kind, body = (bool(re.search(key, text)) for key in _TOP_KEYS)
     if api_version and kind and not body:  # A tool's settings, unless the body is what is broken.
         try:
             return any(each.kind == "Kustomization" for each in parse(source) if each.data)
@@ -34,7 +33,7 @@ def holds_manifests(source: Source) -> bool:
         return api_version or kind
     first = _CONTENT.search(text)
     is_nested = bool(first and first[0][0] in " \t{[-")
-    return (is_nested or api_version or kind) and all(key.search(text) for key in _TYPE_KEYS)
+    return (is_nested or api_version or kind) and all(re.search(key, text) for key in _TYPE_KEYS)
 
 
 def has_content(source: Source) -> bool:
