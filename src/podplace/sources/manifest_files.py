@@ -15,7 +15,8 @@ KUSTOMIZATION_NAMES: Final = ("kustomization.yaml", "kustomization.yml", "Kustom
 _KEY: Final = r"""(?im)(?:^[ \t]*(?:- +)?|[{,]\s*)["']?%s["']?[ \t]*:"""
 _TYPE_KEYS: Final = [_KEY % key for key in ("apiVersion", "kind")]
 _TOP_KEYS: Final = [
-    rf"""(?im)^["']?{key}["']?[ \t]*:""" for key in ("apiVersion", "kind", "(?:metadata|spec|items)")
+    rf"""(?im)^["']?{key}["']?[ \t]*:"""
+    for key in ("apiVersion", "kind", "(?:metadata|spec|items)")
 ]
 _CONTENT: Final = re.compile(r"^(?!---)[ \t]*[^\s#]", re.M)
 
