@@ -37,7 +37,7 @@ def new_parser(text: str | bytes) -> Any:
     """A libyaml parser that is past the start of the stream."""
     if not yaml.__with_libyaml__:
         raise PodplaceError("PyYAML was built without libyaml: reinstall it from a wheel")
-    parser = yaml.cyaml.CParser(text)
+    parser = yaml.CBaseLoader(text)
     parser.get_event()
     return parser
 
