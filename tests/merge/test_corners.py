@@ -1,8 +1,16 @@
 """Corners of the merge in which a small slip gives a result that still looks right."""
 
+import json
+
 import pytest
 
-from tests.support.merging import codes, merged
+from podplace.kinds.builtin import read_builtin
+from podplace.merge import merge
+from podplace.merge.fence import check_fence
+from podplace.policy.context import Context
+from podplace.policy.namespace_annotations import compile_annotations
+from podplace.policy.selection import Policies
+from tests.support.merging import as_policies, codes, merged
 from tests.support.objects import PREFERRED, expression, pod, policy, required, workload
 
 NOT_READY = {"key": "node.kubernetes.io/not-ready", "operator": "Exists", "effect": "NoExecute"}
@@ -129,3 +137,35 @@ def test_override_leaves_the_labels_that_no_policy_is_about():
     own = pod(nodeSelector={"a": "2", "disk": "ssd"})
     outcome = merged(own, *(each | {"onConflict": "Override"} for each in (either, overriding)))
     assert outcome.spec["nodeSelector"] == {"disk": "ssd", "p": "1"}
+
+
+def test_a_fence_refuses_a_conflict_that_override_has_to_keep():
+    own = pod(nodeSelector={"p": "2"}, runtimeClassName="kata")
+    outcome = merged(own, FENCE | {"onConflict": "Override"})
+    assert [denial.code for denial in outcome.denials] == ["fence-unplaced"]
+
+
+def test_override_keeps_a_wider_toleration_behind_the_policys():
+    wide, wanted = timed(60), timed(5, operator="Equal", value="1")
+    outcome = merged(pod(tolerations=[wide]), {"tolerations": [wanted], "onConflict": "Override"})
+    assert outcome.spec["tolerations"] == [wanted, wide]
+
+
+def test_a_toleration_behind_one_that_agrees_is_no_conflict():
+    own = pod(tolerations=[timed(5), timed(60)])
+    assert merged(own, {"tolerations": [timed(5)], "onConflict": "Deny"}).denials == ()
+
+
+def test_a_pods_own_seconds_stand_against_its_namespaces_default_toleration():
+    annotations = {"scheduler.alpha.kubernetes.io/defaultTolerations": json.dumps([timed(5)])}
+    default = compile_annotations({"metadata": {"name": "shop", "annotations": annotations}})
+    own = read_builtin(pod(namespace="shop", tolerations=[timed(60)]))
+    outcome = merge(own, Policies([default]), Context())
+    assert (outcome.spec["tolerations"], outcome.denials) == ([timed(60)], ())
+
+
+def test_a_policy_that_only_warns_grants_no_toleration_past_a_fence():
+    gpu = [{"key": "gpu", "operator": "Exists"}]
+    policies = as_policies(FENCE | {"allowedTolerations": []}, {"mode": "Warn", "tolerations": gpu})
+    own = read_builtin(pod(nodeSelector={"p": "1"}, tolerations=gpu))
+    assert [each.code for each in check_fence(own, policies, Context())] == ["fence-toleration"]
