@@ -210,6 +210,7 @@ def test_a_proxy_with_a_password(clients, tmp_path):
     ("host", "no_proxy", "is_direct"),
     [
         ("api.test", "", False),
+        ("api.test.", "", False),
         ("api.test", "*", True),
         ("a.api.test", "x.test, API.test", True),
         ("myapi.test", "api.test", False),

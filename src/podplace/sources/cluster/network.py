@@ -48,8 +48,8 @@ def _variable(name: str) -> str:
 
 def _covers(entry: str, host: str, port: int) -> bool:
     """`example.com` covers itself and its subdomains, and `.example.com` only the subdomains."""
-    if entry == "*":
-        return True
+    if entry in ("", "*"):
+        return bool(entry)
     if entry.count(":") == 1 or entry.startswith("["):
         entry = entry.removesuffix(f":{port}").strip("[]")
     with suppress(ValueError):  # The host or the entry is a name, not an address.
