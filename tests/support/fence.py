@@ -92,9 +92,12 @@ def try_every_way_round(api, namespace):
         api.patch(agent, {"spec": {"template": {"spec": {"tolerations": [FORBIDDEN]}}}})
 
 
+def _asking(name, resources):
+    return {"name": name, "image": "example.com/app:1", "resources": {"limits": resources}}
+
+
 def asking_for(resources, field="containers", **spec):
-    container = {"name": "asking", "image": "example.com/app:1", "resources": {"limits": resources}}
-    return {field: [container], **spec}
+    return {field: [_asking("asking", resources)], **spec}
 
 
 def tolerating(key, effect="NoSchedule"):
@@ -110,6 +113,12 @@ AS_THE_PLUGINS_ADD = [
 MORE_THAN_THE_PLUGINS_ADD = [
     {"tolerations": [tolerating(GPU)]},
     asking_for({GPU: 0}, tolerations=[tolerating(GPU)]),
+    # These overflow in the scheduler, alone or added up, and then fit a node that has none.
+    asking_for({GPU: "1e19"}, tolerations=[tolerating(GPU)]),
+    {
+        "containers": [_asking("one", {GPU: 1}), _asking("more", {GPU: str(2**63 - 1)})],
+        "tolerations": [tolerating(GPU)],
+    },
     asking_for({GPU: 1}, tolerations=[tolerating(GPU, "")]),
     asking_for({GPU: 1}, tolerations=[tolerating("example.com/fpga")]),
     asking_for({"cpu": 1}, tolerations=[tolerating("cpu")]),

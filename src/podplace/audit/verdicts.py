@@ -11,7 +11,7 @@ from podplace.kube.node import Node
 from podplace.kube.owners import identities_of
 from podplace.kube.pod import MergedFields, Owner, Pod
 from podplace.kube.requirements import NodeRequirements
-from podplace.kube.resources import is_extended, spec_requesting
+from podplace.kube.resources import extended_needs, spec_requesting
 from podplace.kube.tolerations import read_tolerations
 from podplace.merge import merge_rules
 from podplace.merge.record import own_template
@@ -151,7 +151,7 @@ def _subject(pod: Pod, owner: Owner | None, spec: Object) -> Workload:
     elif pod.was_given_its_node:
         spec = {**spec, "nodeName": pod.node}
     identities = identities_of(owner.kind, owner.name, labels) if owner else pod.identities
-    extended = [name for name, amount in pod.spec.requests.items() if amount and is_extended(name)]
+    extended = extended_needs(pod.spec.requests)
     fields = spec_requesting(extended) if extended else {}
     return Workload(
         *identities[0], pod.namespace, identities, labels, spec, ("spec",), role, pod_fields=fields

@@ -12,6 +12,7 @@ from podplace.cel.subject import SUBJECT, read_tolerations
 from podplace.cel.syntax import Variable, flatten, literal
 from podplace.cel.tolerations import covers
 from podplace.kube.keys import NODE_CONDITION_PREFIX
+from podplace.kube.resources import EXTENDED_CEILING
 from podplace.kube.tolerations import ALWAYS_ALLOWED
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.policy import Policy
@@ -22,9 +23,11 @@ BREACHES = ("otherOs", "noPool", "nodeName", "unplaced", "forbiddenTolerations")
 # Whether the toleration `t` is that of an extended resource which the pod asks for.
 _IS_FOR_A_REQUEST = (
     't.effect == "NoSchedule" && t.key.contains("/") && !t.key.contains("kubernetes.io/")\n'
-    "  && (variables.spec.containers + variables.spec.?initContainers.orValue([])).exists(c,\n"
+    "  && [(variables.spec.containers + variables.spec.?initContainers.orValue([])).map(c,\n"
     "    quantity(string(c.?resources.?requests[?t.key].orValue(\n"
-    '      c.?resources.?limits[?t.key].orValue("0")))).isGreaterThan(quantity("0")))'
+    '      c.?resources.?limits[?t.key].orValue("0")))))].all(amounts,\n'
+    '    amounts.exists(n, n.isGreaterThan(quantity("0")))\n'
+    f'    && amounts.all(n, n.isLessThan(quantity("{EXTENDED_CEILING}"))))'
 )
 
 

@@ -12,6 +12,8 @@ from podplace.results import FieldPath, InputError, Object, Problem, describe_va
 
 Resources: TypeAlias = dict[str, int]
 ONE: Final = 1000
+EXTENDED_CEILING: Final = 10**13
+"""Below it, the requests of all the containers that fit in a pod add up within 64 bits."""
 
 _QUANTITY: Final = re.compile(
     r"(\+?(?:[0-9]{1,40}\.?[0-9]{0,40}|\.[0-9]{1,40}))(?:([KMGTPE]i|[numkMGTPE])|([eE][+-]?[0-9]{1,2}))?"
@@ -191,10 +193,17 @@ def is_extended(resource: str) -> bool:
 
 
 def extended_requests(spec: Object) -> set[str]:
-    """The extended resources of which some container asks for more than none."""
+    """The extended resources that the pod's node is sure to have."""
     require_shape(spec, dict.fromkeys(("initContainers", "containers"), _REQUESTING), ())
-    requests = (requests_of(container or {}, path) for path, container in containers_of(spec))
-    return {name for each in requests for name, n in each.items() if n and is_extended(name)}
+    largest: Resources = {}
+    for path, container in containers_of(spec):
+        _raise(largest, requests_of(container or {}, path))
+    return extended_needs(largest)
+
+
+def extended_needs(requests: Resources) -> set[str]:
+    """The scheduler ignores a request of none, and one so large that it overflows."""
+    return {n for n in requests if is_extended(n) and 0 < requests[n] < EXTENDED_CEILING * ONE}
 
 
 def spec_requesting(names: Iterable[str]) -> Object:
