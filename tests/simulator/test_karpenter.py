@@ -3,6 +3,7 @@
 import pytest
 
 import podplace
+from podplace.kube.keys import PREFERRED
 from tests.support.checking import setting
 from tests.support.deployments import ZONE, claim, mounting, requesting, volume
 from tests.support.objects import expression, node, required, workload
@@ -74,6 +75,11 @@ def test_gte_and_lte_include_their_bound(operator, cores, is_taken):
         (AWS, TYPE, "m5.xlarg", False),
         (AWS, ZONE, "eu-west-1c", True),
         (AWS, ZONE, "eu-west1-c", False),
+        (AWS, ZONE, "eu-west-1-dub-1a", True),
+        (AWS, "topology.kubernetes.io/region", "eu-west-1", True),
+        (AWS, "topology.kubernetes.io/region", "us-east-1", False),
+        (AWS, "topology.k8s.aws/zone-id", "euw1-az1", True),
+        (AWS, "topology.example.com/rack", "a", False),
     ],
 )
 def test_a_pod_may_select_the_labels_that_the_provider_gives(provider, key, value, is_taken):
@@ -156,3 +162,55 @@ def test_a_new_node_takes_only_as_many_pods_as_the_largest_instance():
 def test_karpenter_passes_over_a_pod_that_selects_by_name():
     elsewhere = required([expression("kubernetes.io/hostname", "NotIn", "full")])
     assert "selects by a node" in refusal(app(affinity=elsewhere), pool())
+
+
+POOL = "karpenter.sh/nodepool"
+LINUX = expression("kubernetes.io/os", "In", "linux")
+
+
+def preferring(*expressions):
+    """The first is the heaviest."""
+    terms = [
+        {"weight": 50 - index, "preference": {"matchExpressions": [each]}}
+        for index, each in enumerate(expressions)
+    ]
+    return {"nodeAffinity": {PREFERRED: terms[::-1]}}
+
+
+@pytest.mark.parametrize(
+    ("affinity", "reason"),
+    [
+        (required([expression("karpenter.sh/provisioner-name", "DoesNotExist")]), "reserves"),
+        (required([expression(f"{AWS}/ec2nodeclass", "In", "default")]), "reserves"),
+        (required([LINUX], [expression(CAPACITY, "In", "ondemand")]), "ondemand"),
+        (required([expression(CAPACITY, "In", "ondemand", "spot")]), None),
+        (required([expression(POOL, "DoesNotExist")], [LINUX]), "first choice"),
+        (required([LINUX], [expression(POOL, "DoesNotExist")]), None),
+        (preferring(expression(POOL, "DoesNotExist"), LINUX), "first choice"),
+        (preferring(LINUX, expression(POOL, "DoesNotExist")), None),
+        (preferring(expression(POOL, "In", "other")), None),
+    ],
+)
+def test_karpenter_passes_over_a_pod_that_fails_its_validation(affinity, reason):
+    said = refusal(app(affinity=affinity), pool())
+    assert reason in (said or "") if reason else said is None
+
+
+def test_a_pool_is_for_linux_unless_it_or_its_nodes_say_otherwise():
+    os_label = "kubernetes.io/os"
+    on_windows = selecting(os_label, "windows")
+    assert refusal(on_windows, pool()) == "the pod needs kubernetes.io/os=windows"
+    assert refusal(on_windows, pool(expression(os_label, "In", "windows"))) is None
+    own = node("own", {POOL: "pool", os_label: "windows"}, cpu="1m")
+    assert refusal(on_windows, pool(), own) is None
+    assert refusal(selecting(os_label, "linux"), pool(), own)
+
+
+@pytest.mark.parametrize(
+    ("cores", "replicas", "verdict"),
+    [(7, 1, "nowhere"), (8, 1, "scale-up"), (8, 3, "scale-up"), (15, 4, "too-few")],
+)
+def test_a_whole_instance_counts_against_the_limits(cores, replicas, verdict):
+    limited = pool(expression(TYPE, "In", "m5.2xlarge"), spec={"limits": {"cpu": cores}})
+    [result] = podplace.check([app("2", replicas)], [FULL, limited], namespace="shop").workloads
+    assert result.verdict == verdict

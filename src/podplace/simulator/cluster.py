@@ -61,6 +61,7 @@ class Cluster:
         self.running_daemons: dict[tuple[str, str], Pod] | None = None
         self.deployed_daemons: dict[tuple[str, str], Pod] = {}
         self.group_of_node: dict[int, NodeGroup] = {}
+        self.cost_of_node: dict[int, Resources] = {}
         self.used_of_group: dict[NodeGroup, Resources] = {}
         self.used_of_quota: dict[Quota, Resources] = {}
         self.charged_claims: dict[tuple[str, str], None] = {}

@@ -21,7 +21,7 @@ from podplace.simulator.cycle import cycle_for
 from podplace.simulator.filters import volumes
 from podplace.simulator.filters.placement import describe_taint
 from podplace.simulator.fit import Filter
-from podplace.simulator.karpenter import why_ignored, why_no_instance
+from podplace.simulator.karpenter import least_size, why_ignored, why_no_instance
 from podplace.simulator.node_groups import ALIASES, NodeGroup, by_usual_keys
 from podplace.simulator.nodes import indexes
 
@@ -83,22 +83,24 @@ def grow(cluster: Cluster, pod: Pod) -> int | None:
             group = cluster.group_of_node.get(index)
             has_room = len(cluster.pods.on_node[index]) < _MAX_PODS_PER_NODE
             if group and has_room and _takes_one_more(cluster, group, index, pod):
-                _charge(cluster, group, pod.spec.requests)
+                _charge(cluster, group, index, pod)
                 return index
     for group in cluster.snapshot.node_groups:
         if node := _offer(cluster, group, pod)[0]:
             index = add_node(cluster, node, group.name, is_unsized=not node.allocatable)
             cluster.put(cluster.group_of_node, index, group)
-            _charge(cluster, group, _cost(cluster, index, pod))
+            _charge(cluster, group, index, pod)
             return index
     return None
 
 
 def _takes_one_more(cluster: Cluster, group: NodeGroup, index: int, pod: Pod) -> bool:
-    if _past_limits(cluster, group, pod.spec.requests) or any(_why_never(group, pod)):
+    if any(_why_never(group, pod)):
         return False
     terms = _possible_labels(cluster, group, pod)[0]
-    return not (group.provider and why_no_instance(group, terms, _requested(cluster, index, pod)))
+    if group.provider and why_no_instance(group, terms, _requested(cluster, index, pod)):
+        return False
+    return not _past_limits(cluster, group, _cost(cluster, group, index, pod))
 
 
 def refusals_of_groups(cluster: Cluster, pod: Pod) -> dict[str, list[str]]:
@@ -133,7 +135,7 @@ def _offer(cluster: Cluster, group: NodeGroup, pod: Pod) -> tuple[Node | None, l
                 own = [
                     *filter(None, [why_no_instance(group, terms, _requested(cluster, index, pod))])
                 ]
-            own = own or _past_limits(cluster, group, _cost(cluster, index, pod))
+            own = own or _past_limits(cluster, group, _cost(cluster, group, index, pod))
         if not own:
             return node, []
         reasons += own
@@ -142,7 +144,7 @@ def _offer(cluster: Cluster, group: NodeGroup, pod: Pod) -> tuple[Node | None, l
 
 def _why_never(group: NodeGroup, pod: Pod) -> Iterator[str]:
     spec = pod.spec
-    yield from filter(None, (group.halt, group.provider and why_ignored(spec)))
+    yield from filter(None, (group.halt, group.provider and why_ignored(group, spec)))
     if only := spec.node_name or pod.only_node:
         yield f"nodeName is {only}"
     for taint in group.taints:
@@ -175,10 +177,15 @@ def _refusals_on(cluster: Cluster, pod: Pod, index: int) -> list[str]:
     return reasons
 
 
-def _cost(cluster: Cluster, index: int, pod: Pod) -> Resources:
-    """What a new node takes of its pool's limits: its size, or else at least what is on it."""
-    size = cluster.nodes.items[index].allocatable
-    return {"nodes": ONE} | (size or _requested(cluster, index, pod))
+def _cost(cluster: Cluster, group: NodeGroup, index: int, pod: Pod) -> Resources:
+    """How much more of its pool's limits a new node takes once it has the pod."""
+    if not group.limits:
+        return {}
+    size = cluster.nodes.items[index].allocatable or least_size(
+        group, _possible_labels(cluster, group, pod)[0], _requested(cluster, index, pod)
+    )
+    paid = cluster.cost_of_node.get(index, {})
+    return {name: max(n - paid.get(name, 0), 0) for name, n in ({"nodes": ONE} | size).items()}
 
 
 def _requested(cluster: Cluster, index: int, pod: Pod) -> Resources:
@@ -202,10 +209,14 @@ def _past_limits(cluster: Cluster, group: NodeGroup, cost: Resources) -> list[st
     ]
 
 
-def _charge(cluster: Cluster, group: NodeGroup, cost: Resources) -> None:
+def _charge(cluster: Cluster, group: NodeGroup, index: int, pod: Pod) -> None:
+    cost = _cost(cluster, group, index, pod)
     used = dict(cluster.used_of_group.get(group, group.used))
+    paid = dict(cluster.cost_of_node.get(index, {}))
     add_to(used, cost)
+    add_to(paid, cost)
     cluster.put(cluster.used_of_group, group, used)
+    cluster.put(cluster.cost_of_node, index, paid)
 
 
 def _possible_labels(cluster: Cluster, group: NodeGroup, pod: Pod) -> tuple[list[Term], list[str]]:

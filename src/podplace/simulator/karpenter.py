@@ -1,8 +1,10 @@
 """Karpenter's NodePools, and the rules by which it finds no instance for a pod."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from operator import itemgetter
 from typing import Final, NamedTuple
 
 from msgspec.structs import replace
@@ -31,10 +33,19 @@ from podplace.kube.terms import (
 )
 from podplace.results import Object, join_words
 from podplace.simulator.instances import Instance, ec2_types
-from podplace.simulator.node_groups import INSTANCE_LABELS, NEW_NAME, NodeGroup, by_usual_keys
+from podplace.simulator.node_groups import (
+    ANY_TOPOLOGY,
+    INSTANCE_LABELS,
+    NEW_NAME,
+    NodeGroup,
+    by_usual_keys,
+)
 
 _POOL_LABEL: Final = "karpenter.sh/nodepool"
 _CAPACITY_TYPE: Final = "karpenter.sh/capacity-type"
+_REGION_LABEL: Final = "topology.kubernetes.io/region"
+_AWS: Final = "karpenter.k8s.aws"
+_AUTO_MODE: Final = "eks.amazonaws.com"
 _AZURE: Final = "karpenter.azure.com"
 _AKS: Final = "kubernetes.azure.com"
 _SHAPE: Final = {
@@ -56,16 +67,20 @@ _SHAPE: Final = {
 
 
 class _Provider(NamedTuple):
-    """A node may have labels that start with `open_prefixes`, and has one of each of `values`."""
+    """What labels its nodes have.
+
+    They have one of each of `values`, and may have those that start with one of `open_prefixes` or
+    of `topology`.
+    """
 
     open_prefixes: tuple[str, ...]
     values: dict[str, tuple[str, ...]]
+    topology: tuple[str, ...] = (ANY_TOPOLOGY,)
 
 
-def _on_ec2(group: str, **more: tuple[str, ...]) -> _Provider:
-    starts = ["instance-", "nitro-", "capacity-reservation-", "placement-group-"]
-    starts += ["ec2nodeclass", "nodeclass"]
-    return _Provider(tuple(f"{group}/{each}" for each in starts), more)
+def _on_ec2(group: str) -> tuple[str, ...]:
+    starts = ("instance-", "nitro-", "capacity-reservation-", "placement-group-")
+    return tuple(f"{group}/{each}" for each in starts)
 
 
 _KNOWN_VALUES: Final = {
@@ -74,9 +89,13 @@ _KNOWN_VALUES: Final = {
     OS_LABEL: ("linux", "windows"),
 }
 _EC2_PROVIDERS: Final = {
-    "karpenter.k8s.aws": _on_ec2("karpenter.k8s.aws"),
-    "eks.amazonaws.com": _on_ec2(
-        "eks.amazonaws.com", **{"eks.amazonaws.com/compute-type": ("auto",)}
+    _AWS: _Provider(
+        (*_on_ec2(_AWS), f"{_AWS}/ec2nodeclass"),
+        {},
+        (ZONE_LABEL, _REGION_LABEL, "topology.k8s.aws/zone-id"),
+    ),
+    _AUTO_MODE: _Provider(
+        (*_on_ec2(_AUTO_MODE), f"{_AUTO_MODE}/nodeclass"), {f"{_AUTO_MODE}/compute-type": ("auto",)}
     ),
 }
 _PROVIDERS: Final = _EC2_PROVIDERS | {
@@ -94,6 +113,8 @@ _PROVIDERS: Final = _EC2_PROVIDERS | {
     )
 }
 _ANY_PROVIDER: Final = _Provider((f"{_AZURE}/", "karpenter.k8s."), {})
+# In its own domains, Karpenter lets a pod select only by the well-known labels.
+_WELL_KNOWN: Final = (_POOL_LABEL, _CAPACITY_TYPE, *_on_ec2(_AWS))
 _AZURE_CORES: Final = re.compile(r"Standard_[A-Z]+([0-9]+)")
 
 
@@ -107,7 +128,7 @@ def group_of_node_pool(node_pool: Object) -> NodeGroup:
     own = read_labels(labels_of(template) | {_POOL_LABEL: name})
     own = by_usual_keys(own + tuple(map(_read_requirement, requirements)))
     provider = _provider_of(node_spec.get("nodeClassRef") or {}, own)
-    open_prefixes, values = _PROVIDERS.get(provider, _ANY_PROVIDER)
+    open_prefixes, values, topology = _PROVIDERS.get(provider, _ANY_PROVIDER)
     labels = own + tuple(Expression(key, "In", v) for key, v in (_KNOWN_VALUES | values).items())
     fewest = {
         as_text(each.get("key")): int(each["minValues"])
@@ -118,7 +139,7 @@ def group_of_node_pool(node_pool: Object) -> NodeGroup:
         name,
         labels + NEW_NAME,
         read_taints(node_spec.get("taints"))[0],
-        INSTANCE_LABELS + open_prefixes,
+        INSTANCE_LABELS + open_prefixes + topology,
         limits=read_resources(spec.get("limits"), ("spec", "limits")),
         used=read_resources(status.get("resources"), ("status", "resources")),
         weight=read_count(spec.get("weight"), ("spec", "weight"), 0),
@@ -176,19 +197,46 @@ def _listed(term: Term, key: str) -> set[str] | None:
 
 
 def with_instances_of(group: NodeGroup, nodes: Iterable[Node]) -> NodeGroup:
-    """Running nodes show the region, and any instance type that is newer than the index."""
-    zones, seen = set[str](), dict[str, Instance]()
+    """Running nodes show the region, the pool's OS, and any type that is newer than the index."""
+    zones, systems, seen = set[str](), set[str](), dict[str, Instance]()
     for node in nodes:
         zones.update(filter(None, [node.labels.get(ZONE_LABEL)]))
         if _POOL_LABEL in node.labels and (name := node.labels.get(INSTANCE_TYPE_LABEL)):
             seen[name] = Instance(dict(node.labels), node.allocatable or {})
+        if node.labels.get(_POOL_LABEL) == group.name:
+            systems.add(node.labels.get(OS_LABEL, "linux"))
     known = seen | ec2_types(f"{group.provider}/") if group.provider in _EC2_PROVIDERS else {}
-    return replace(group, instances=tuple(known.values()), zones=frozenset(zones))
+    labels = group.labels
+    # The node class has an image for one OS, so a pool that leaves it open does not offer both.
+    if len(_listed(labels, OS_LABEL) or ()) > 1 and group.provider in _PROVIDERS:
+        labels += (Expression(OS_LABEL, "In", tuple(sorted(systems)) or ("linux",)),)
+    return replace(group, labels=labels, instances=tuple(known.values()), zones=frozenset(zones))
 
 
-def why_ignored(spec: PodSpec) -> str:
-    is_named = any(e.is_field or e.key == HOSTNAME_LABEL for e in spec.requirements.expressions)
-    return "Karpenter adds no node for a pod that selects by a node's name" if is_named else ""
+def why_ignored(group: NodeGroup, spec: PodSpec) -> str:
+    """One term that Karpenter finds invalid is enough, even if another would do."""
+    pod = next(_invalid_needs(group, spec), "")
+    return pod and f"Karpenter adds no node for a pod {pod}"
+
+
+def _invalid_needs(group: NodeGroup, spec: PodSpec) -> Iterator[str]:
+    required = spec.requirements
+    reserved = (".karpenter.sh", f".{_AWS}") if group.provider == _AWS else ".karpenter.sh"
+    for each in required.expressions:
+        domain, _, _ = each.key.rpartition("/")
+        if each.is_field or each.key == HOSTNAME_LABEL:
+            yield "that selects by a node's name"
+        elif f".{domain}".endswith(reserved) and not each.key.startswith(_WELL_KNOWN):
+            yield f"that selects by {each.key}, a label that it reserves"
+        elif (each.key, each.operator) == (_CAPACITY_TYPE, "In") and not any(
+            map(each.accepts, _KNOWN_VALUES[_CAPACITY_TYPE])
+        ):
+            yield f"that has the invalid requirement {each}"
+    _, preferred = max(spec.preferred_nodes, key=itemgetter(0), default=(0, ()))
+    first = required.selector + next(iter(required.terms or ()), ()) + preferred
+    on_pools = [each for each in first if each.key == _POOL_LABEL]
+    if on_pools and not is_satisfiable((*on_pools, Expression(_POOL_LABEL, "Exists"))):
+        yield "whose first choice is a node of no NodePool"
 
 
 def why_no_instance(group: NodeGroup, terms: Sequence[Term], requests: Resources) -> str:
@@ -198,17 +246,14 @@ def why_no_instance(group: NodeGroup, terms: Sequence[Term], requests: Resources
 
 
 def _why_no_instance(group: NodeGroup, term: Term, requests: Resources) -> str:
-    # A zone with no node yet differs from the others only in its last character.
-    wanted, regions = _listed(term, ZONE_LABEL), {zone[:-1] for zone in group.zones}
-    is_listed = _listed(group.labels, ZONE_LABEL) is not None
-    if wanted and regions and not is_listed and regions.isdisjoint(z[:-1] for z in wanted):
-        return f"zone {min(wanted)} is not in the region of the cluster's nodes"
+    if reason := _why_elsewhere(group, term):
+        return reason
     if not group.instances:
         return _why_no_azure_size(group, term + group.labels, requests)
     needs, allowed, largest = _allowed(group, term)
     if not allowed:
         return f"no instance type that podplace knows has {describe_terms([needs])}"
-    sized = {name: n for name, n in requests.items() if name not in ("pods", "ephemeral-storage")}
+    sized = _sized(requests)
     if not any(_fits(sized, each) for each in largest):
         short = [n for n in sized if not any(_fits({n: sized[n]}, each) for each in largest)]
         asks = join_words([f"{format_quantity(n, sized[n])} {n}" for n in short or sized])
@@ -218,6 +263,58 @@ def _why_no_instance(group: NodeGroup, term: Term, requests: Resources) -> str:
         if _is_of_instance(group, key) and len(values) < fewest:
             return f"minValues asks for {fewest} values of {key}, and only {len(values)} would do"
     return ""
+
+
+def _why_elsewhere(group: NodeGroup, term: Term) -> str:
+    """A zone's name is its region's and a last character, with a place between for a Local Zone."""
+    if not group.zones:
+        return ""
+    zones, regions = _listed(term, ZONE_LABEL), _listed(term, _REGION_LABEL)
+    starts = tuple(zone[:-1] for zone in group.zones)
+    is_listed = _listed(group.labels, ZONE_LABEL) is not None
+    if zones and not is_listed and not any(zone[:-1].startswith(starts) for zone in zones):
+        return f"zone {min(zones)} is not in the region of the cluster's nodes"
+    if regions and group.instances and not any(z.startswith(tuple(regions)) for z in group.zones):
+        return f"region {min(regions)} is not that of the cluster's nodes"
+    return ""
+
+
+def _sized(requests: Resources) -> Resources:
+    """Without what the node class decides."""
+    return {name: n for name, n in requests.items() if name not in ("pods", "ephemeral-storage")}
+
+
+def least_size(group: NodeGroup, terms: Sequence[Term], requests: Resources) -> Resources:
+    """What a node for these requests takes of the pool's limits, which count whole instances."""
+    least, sized = dict(requests), _sized(requests)
+    for name in _sized(group.limits) if group.instances else ():
+        fitting = (_smallest(_by_size(group, term, name), name, sized) for term in terms)
+        if size := min((each for each in fitting if each is not None), default=0):
+            least[name] = size
+    return least
+
+
+def _smallest(by_size: list[tuple[int, Instance]], name: str, requests: Resources) -> int | None:
+    start = bisect_left(by_size, requests.get(name, 0), key=itemgetter(0))
+    cpu = requests.get("cpu", 0)  # It rules out most, and is quicker to test than the whole.
+    large_enough = (pair for pair in by_size[start:] if pair[1].allocatable.get("cpu", 0) >= cpu)
+    return next((size for size, each in large_enough if _fits(requests, each)), None)
+
+
+@lru_cache(maxsize=1024)
+def _by_size(group: NodeGroup, term: Term, name: str) -> list[tuple[int, Instance]]:
+    """The allowed types that no smaller one outdoes. Only for CPU is the whole capacity known."""
+    sizes = []
+    for each in {tuple(e.allocatable.items()): e for e in _allowed(group, term)[1]}.values():
+        cores = name == "cpu" and parse_integer(
+            each.labels.get(f"{group.provider}/instance-cpu", "")
+        )
+        sizes.append((cores * ONE if cores else each.allocatable.get(name, 0), each))
+    kept = list[tuple[int, Instance]]()
+    for size, each in sorted(sizes, key=itemgetter(0)):
+        if not any(_fits(each.allocatable, smaller) for _, smaller in reversed(kept)):
+            kept.append((size, each))
+    return kept
 
 
 def _is_of_instance(group: NodeGroup, key: str) -> bool:

@@ -37,8 +37,8 @@ INSTANCE_LABELS: Final = (
     OS_LABEL,
     INSTANCE_TYPE_LABEL,
     "node.kubernetes.io/windows-build",
-    "topology.",
 )
+ANY_TOPOLOGY: Final = "topology."
 ALIASES: Final = {
     "beta.kubernetes.io/arch": ARCH_LABEL,
     "beta.kubernetes.io/os": OS_LABEL,
@@ -150,7 +150,7 @@ def _eksctl_group(config: Object, group: Object, path: FieldPath) -> NodeGroup:
         name,
         term,
         _eksctl_taints(group.get("taints"), (*path, "taints")),
-        INSTANCE_LABELS,
+        (*INSTANCE_LABELS, ANY_TOPOLOGY),
         _eksctl_size(group, types, path),
         {"nodes": most * ONE},
         doubt="whether an autoscaler grows that node group, and how much a new node has free",
