@@ -151,7 +151,7 @@ class RepositoryPlacer:
                 self._warnings.append(f"{where}: its pods of run time are not placed: {why}")
             else:
                 self._notes += (f"{where}: {text}" for text in each.notes)
-        if names := [release.name for release, each in solved.items() if each.may_make_pods]:
+        if names := sorted({release.name for release in solved if solved[release].may_make_pods}):
             self._warnings.append(
                 f"not examined: any pods that are made at run time by {join_words(names)}; "
                 "`podplace values` shows the signs of them in a chart"
