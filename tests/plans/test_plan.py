@@ -4,7 +4,7 @@ import msgspec
 import pytest
 
 import podplace
-from tests.support.checking import setting
+from tests.support.checking import pods_of, setting
 from tests.support.cli import as_yaml
 from tests.support.deployments import (
     HOSTNAME,
@@ -17,6 +17,7 @@ from tests.support.deployments import (
 )
 from tests.support.objects import node, pod, policy, workload
 from tests.support.planning import TO_NEW, new_nodes, old_nodes, overfull, plan_of, running
+from tests.support.surveying import UNSCHEDULABLE
 
 
 def codes(plan):
@@ -33,6 +34,26 @@ def test_a_pool_that_is_too_small_leads_the_report(tmp_path):
     assert lines[4].split()[:5] == ["pool=new", "3", "0%", "->", "90%"]
     assert result.exit_code == 1
     assert plan_of(tmp_path, overfull(), "--pool", "pool=new", "--add", "pool=new:2").exit_code == 0
+
+
+def test_the_answer_says_which_pods_are_pending_whatever_is_done(tmp_path):
+    (stuck,) = pods_of(workload(name="stuck", nodeSelector={"pool": "none"}), None)
+    stuck["status"] = UNSCHEDULABLE
+    lines = plan_of(tmp_path, [*overfull(), stuck]).stdout.splitlines()
+    assert lines[0] == "1 pod would be Pending, as today."
+    report = plan_of(tmp_path, [*overfull(), stuck], "--pool", "pool=new").stdout
+    assert "Of the Pending pods, at least 1 is Pending today too." in " ".join(report.split())
+
+
+def test_an_agents_pending_pod_goes_with_its_drained_node():
+    agent = workload("DaemonSet", "agent", containers=requesting(cpu="1000"))
+    (stuck,) = pods_of(agent, None)
+    tie = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": ["a"]}]}
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [tie]}}
+    stuck["spec"]["affinity"], stuck["status"] = {"nodeAffinity": required}, UNSCHEDULABLE
+    objects = [node("a"), node("b"), stuck]
+    assert podplace.plan(objects, without=["kubernetes.io/hostname=b"]).counts.pending == 1
+    assert podplace.plan(objects, without=["kubernetes.io/hostname=a"]).ok
 
 
 def test_json_has_the_same_as_python(tmp_path):

@@ -1,6 +1,7 @@
 """Each report leads with its answer and fits one screen. tests/surveys has those of `survey`."""
 
 import os
+import select
 import subprocess
 
 import pytest
@@ -135,6 +136,7 @@ def test_only_a_terminal_gets_colour(tmp_path, is_terminal, variables, has_colou
     command = [cli.BIN / "podplace", "check", big, "--nodes", cli.ROOT / "examples/nodes.yaml"]
     screen, stdout = os.openpty() if is_terminal else os.pipe()
     subprocess.run(command, stdout=stdout, env={"TERM": "xterm", **variables}, check=False)
+    assert select.select([screen], [], [], 10)[0], "it printed nothing"
     shown = os.read(screen, 4096)
     os.close(screen), os.close(stdout)
     assert b"can land nowhere" in shown and (b"\x1b[31m" in shown) == has_colour

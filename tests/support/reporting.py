@@ -32,7 +32,8 @@ def troubled(nodes, workloads):
             big = requesting(cpu=str(17 + number % 9))
             estate.objects.append(workload(name=f"big-{number}", namespace=team, containers=big))
         elif number % 20 == 1:
-            estate.plant(list(RiskCode)[number % len(RiskCode)], f"risky-{number}")
+            codes = [code for code in RiskCode if code is not RiskCode.PENDING_PODS]
+            estate.plant(codes[number % len(codes)], f"risky-{number}")
         else:
             estate.run(f"stray-{number}", team, estate.apart("general", 1))
     pools = estate.pool_of | {"team-3": "pool-3x"}

@@ -9,6 +9,10 @@ from tests.support.objects import expression, namespace, node, required, workloa
 ZONES = ("a", "b", "c")
 SPOT = {"karpenter.sh/capacity-type": "spot"}
 EVERY_TAINT = [{"operator": "Exists"}]
+UNSCHEDULABLE = {
+    "phase": "Pending",
+    "conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable"}],
+}
 
 
 def spellings(pool):
@@ -48,6 +52,7 @@ class Estate:
         mixed = [self.nodes["spot"][0], self.nodes["general"][1]]
         self.run("search", "shop", mixed)
         self.run("backup", "shop", self.nodes["spot"][:1] * 2, kind="Job")
+        self.objects.append(workload("CronJob", "nightly", "shop"))
         self.run("logs", "agents", self.all_nodes(), kind="DaemonSet", tolerations=EVERY_TAINT)
         only_batch = {"nodeSelector": {"pool": "batch"}}
         self.run("cache", "agents", self.nodes["batch"], kind="DaemonSet", **only_batch)
@@ -71,7 +76,9 @@ class Estate:
     def run(self, name, namespace, nodes, kind="Deployment", **spec):
         containers = requesting(cpu="250m", memory="512Mi")
         obj = workload(kind, name, namespace, len(nodes), containers=containers, **spec)
-        self.objects += (obj, *pods_of(obj, *nodes))
+        self.objects.append(obj)
+        for pod in pods_of(obj, *nodes):
+            self.objects.append(pod if pod["spec"]["nodeName"] else pod | {"status": UNSCHEDULABLE})
         return kind, namespace, name
 
     def plant(self, code, name):
@@ -85,6 +92,7 @@ class Estate:
             "catch-all-toleration": (self.apart(pool), {"tolerations": EVERY_TAINT}),
             "untainted-pool": (self.apart("batch"), {}),
             "no-matching-node": ([None], {"nodeSelector": {"dedicated": f"{pool}x"}}),
+            "pending-pods": ([*self.apart(pool, 1), None], asking),
             "missing-agent": (self.nodes["general"], {"kind": "DaemonSet"}),
         }[code]
         return code, *self.run(name, "shop", nodes, **spec)

@@ -109,6 +109,15 @@ def test_a_glob_never_takes_in_another_namespace():
     assert match == {"namespaces": list(estate.pool_of)}
 
 
+def test_a_cron_job_between_its_runs_is_left_where_it_is_or_named():
+    estate = Estate(pools=1, namespaces=1)
+    cron_job = workload("CronJob", "cleanup", "team-0")
+    policies = podplace.load_policies(*imported([*estate.objects, cron_job]))
+    assert not podplace.place(cron_job, policies).changed
+    result = run_import([each for each in estate.objects if each["kind"] != "CronJob"])
+    assert "CronJobs between their runs" in result.stderr
+
+
 def test_names_and_values_stay_text():
     estate = Estate(pools=0, namespaces=0, workloads=0)
     estate.add_pool("odd", 3, {"on": "1e3"})

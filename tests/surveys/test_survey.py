@@ -10,7 +10,7 @@ from tests.support import cli
 from tests.support.checking import setting
 from tests.support.cli import write_yaml
 from tests.support.golden import assert_golden
-from tests.support.objects import node, workload
+from tests.support.objects import node, template_of, workload
 from tests.support.surveying import EVERY_TAINT, Estate
 
 
@@ -94,6 +94,87 @@ def test_a_pod_that_selects_a_pool_and_lacks_its_toleration_has_no_node():
     estate = Estate()
     estate.run("stuck", "shop", [None], nodeSelector={"dedicated": "pool-0"})
     assert only_risk(estate).reason.endswith("do not tolerate: dedicated=pool-0:NoSchedule")
+
+
+def test_a_cron_job_is_judged_between_its_runs():
+    estate = Estate()
+    estate.objects.append(workload("CronJob", "typo", "shop", nodeSelector={"pool": "bacth"}))
+    assert risks(estate.objects) == [("no-matching-node", "CronJob", "shop", "typo")]
+
+
+def test_a_broken_cron_job_is_an_error_at_its_line(tmp_path):
+    result = survey_of(tmp_path, [node("a"), workload("CronJob", tolerations="all")])
+    assert result.exit_code == 2
+    assert "spec.jobTemplate.spec.template.spec.tolerations" in result.stderr
+
+
+def test_a_template_that_its_running_pods_do_not_have_yet_is_judged_too():
+    estate = Estate()
+    estate.run("db", "shop", estate.apart("general", 1), "StatefulSet")
+    template_of(estate.objects[-2])["spec"] = {"containers": [], "nodeSelector": {"pool": "gone"}}
+    assert only_risk(estate).reason.startswith("no node has pool=gone")
+    estate.objects[-1]["metadata"]["annotations"] = {"podplace.dev/policies": "moved"}
+    assert risks(estate.objects) == []
+
+
+@pytest.mark.parametrize(
+    "spec",
+    [
+        {"unschedulable": True},
+        {"taints": [{"key": "node.kubernetes.io/unreachable", "effect": "NoSchedule"}]},
+    ],
+)
+def test_a_pool_that_is_all_cordoned_or_down_takes_no_new_pod(spec):
+    estate = Estate()
+    batch = [e for e in estate.objects if e["metadata"]["name"] in estate.nodes["batch"]]
+    for each in batch[1:]:
+        each["spec"] = spec
+    assert risks(estate.objects) == []
+    batch[0]["spec"] = spec
+    assert risks(estate.objects) == [("no-matching-node", "Deployment", "shop", "reports")]
+
+
+def test_a_workload_that_wants_pods_and_has_none_is_not_called_safe(tmp_path):
+    estate = Estate()
+    estate.objects += (workload(name=f"wants-{n}", namespace="shop", replicas=n) for n in (0, 3))
+    (unchecked,) = podplace.survey(estate.objects).unchecked
+    assert "Deployment shop/wants-3," in unchecked and "wants-0" not in unchecked
+    assert "no pod running" in survey_of(tmp_path, estate.objects, "-ohtml").stdout
+
+
+@pytest.mark.parametrize(
+    ("left_out", "named"),
+    [(["CronJob"], "CronJobs between their runs"), (["Deployment"], "workloads that have no pod")],
+)
+def test_kinds_that_were_not_saved_are_named(left_out, named):
+    objects = [each for each in Estate().objects if each["kind"] not in left_out]
+    (unchecked,) = podplace.survey(objects).unchecked
+    assert unchecked.startswith(named)
+
+
+def test_a_pool_with_a_soft_taint_is_not_said_to_have_none():
+    estate = Estate()
+    estate.add_pool("db", 3, {"dedicated": "db"}, "dedicated=db:PreferNoSchedule")
+    estate.run("odd", "shop", estate.nodes["db"])
+    assert "has only a PreferNoSchedule taint" in only_risk(estate).reason
+
+
+def test_a_name_has_only_the_labels_that_set_its_pool_apart():
+    arch, price = "kubernetes.io/arch", "karpenter.sh/capacity-type"
+    default = {"karpenter.sh/nodepool": "default", arch: "amd64"}
+    objects = [
+        node("a", default | {price: "spot"}),
+        node("b", default | {price: "on-demand"}),
+        node("c", {"pool": "web", arch: "amd64"}),
+        node("d", {"pool": "web", arch: "arm64"}),
+        workload(nodeSelector={arch: "amd64", price: "spot", "pool": "web"}),
+    ]
+    assert [pool.name for pool in podplace.survey(objects).pools] == [
+        "default [capacity-type=on-demand]",
+        "default [capacity-type=spot]",
+        "kubernetes.io/arch=arm64, pool=web",
+        "pool=web",
+    ]
 
 
 def test_agents_may_spare_the_control_plane_and_wait_for_windows():

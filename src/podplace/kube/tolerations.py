@@ -7,7 +7,7 @@ from typing import Final, Self
 
 from msgspec import Struct
 
-from podplace.kube.keys import MEMORY_PRESSURE_TAINT, NODE_FAILURE_TAINTS
+from podplace.kube.keys import CORDON_TAINT, MEMORY_PRESSURE_TAINT, NODE_FAILURE_TAINTS
 from podplace.kube.terms import as_text
 from podplace.results import Object
 
@@ -37,6 +37,9 @@ class Taint(Struct, frozen=True, order=True):
         return (
             f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
         )
+
+
+CORDON: Final = Taint(CORDON_TAINT, "", "NoSchedule")
 
 
 class Toleration(Struct, frozen=True, gc=False):

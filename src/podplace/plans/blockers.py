@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from podplace.kube.keys import CORDON_TAINT
 from podplace.kube.limits import Budget
 from podplace.kube.pod import Pod
 from podplace.kube.terms import describe_terms, term_matches
-from podplace.kube.tolerations import Taint, is_tolerated
+from podplace.kube.tolerations import CORDON, is_tolerated
 from podplace.plans.proposal import Run
 from podplace.plans.results import Blocker
 from podplace.results import join_words
@@ -77,7 +76,7 @@ def _sent_away(cluster: Cluster, deploys: Sequence[Deploy], known: set[Pod]) -> 
 
 
 def _coming_back(pod: Pod) -> Blocker | None:
-    if pod.owner and is_tolerated(Taint(CORDON_TAINT, "", "NoSchedule"), pod.spec.tolerations):
+    if pod.owner and is_tolerated(CORDON, pod.spec.tolerations):
         reason = "it tolerates the cordon, so its replacement may land on a drained node"
         advice = "give its toleration a key, or delete each node as soon as it is drained"
         return _blocker(pod, "tolerates-cordon", reason, advice)

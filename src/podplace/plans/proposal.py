@@ -79,7 +79,7 @@ class Proposal:
         with cluster.fork():
             self.prepare(variation)
             evicted = cluster.drain(self.drained) + cluster.remove_nodes(variation.removed)
-            changes = [*self._ahead, *(self._after_the_drain(each) for each in self.changes)]
+            changes = list(map(self._after_the_drain, (*self._ahead, *self.changes)))
             turns = range(len(changes) - self._moves, len(changes))
             yield self._run(changes, evicted, variation, self._taken, turns)
 

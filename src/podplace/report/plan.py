@@ -40,7 +40,11 @@ def plan_review(plan: Plan) -> Review:
 
 def _answer(plan: Plan) -> Iterator[str]:
     counts, failed = plan.counts, [value for value, ok in plan.survives.items() if not ok]
-    faults = [f"{count_of(counts.pending, 'pod')} would be Pending"] if counts.pending else []
+    already = sum(pods.count for pods in plan.pending if pods.was_pending)
+    as_today = ", as today" if already == counts.pending else ""
+    faults = (
+        [f"{count_of(counts.pending, 'pod')} would be Pending{as_today}"] if counts.pending else []
+    )
     faults += (
         [f"{count_of(counts.preempted, 'pod')} would be preempted"] if counts.preempted else []
     )
@@ -64,7 +68,8 @@ def _answer(plan: Plan) -> Iterator[str]:
     facts += [blocked] if plan.blockers and faults else []
     facts += [f"the manifests would make {counts.created:,}"] if counts.created else []
     facts += (f"{name} would add {count_of(n, 'node')}" for name, n in plan.new_nodes.items())
-    yield f"{join_words(facts)}."
+    some = f" Of the Pending pods, at least {count_of(already, 'is', 'are')} Pending today too."
+    yield f"{join_words(facts)}.{some if already and not as_today else ''}"
 
 
 def _domains(plan: Plan, values: Sequence[str], verbose: bool = False) -> str:
@@ -75,7 +80,7 @@ def _domains(plan: Plan, values: Sequence[str], verbose: bool = False) -> str:
 def _need(sizing: Sizing) -> str:
     if sizing.nodes is None and sizing.nodes_for_the_rest <= sizing.today:
         return f"no number of nodes in {sizing.pool} would do"
-    rest = "" if sizing.nodes is not None else ", and even that does not do for all"
+    rest = "" if sizing.nodes is not None else ", but that does not help every pod"
     if (more := sizing.nodes_for_the_rest - sizing.today) > 0:
         return f"{sizing.pool} needs {count_of(more, 'more node')}{rest}"
     has = f"of its {count_of(sizing.today, 'node')}"

@@ -9,6 +9,7 @@ from podplace.surveys.results import Risk, RiskCode, Survey, SurveyedPool
 
 TITLES: Final = {
     RiskCode.NO_MATCHING_NODE: "No node would take a new pod",
+    RiskCode.PENDING_PODS: "Pods that are Pending",
     RiskCode.MISSING_AGENT: "Agents missing from a pool",
     RiskCode.ONE_NODE: "Every replica on one node",
     RiskCode.ALL_ON_SPOT: "Every replica on spot nodes",
@@ -34,8 +35,8 @@ def survey_report(survey: Survey, width: int = 80, verbose: bool = False) -> Rep
 
 
 def tone_of(code: RiskCode) -> Tone:
-    """A workload with no node to go to fails at its next restart. The others may never."""
-    return "bad" if code is RiskCode.NO_MATCHING_NODE else "warn"
+    """A workload with no node to go to fails now or at its next restart. The others may never."""
+    return "bad" if code in (RiskCode.NO_MATCHING_NODE, RiskCode.PENDING_PODS) else "warn"
 
 
 def _by_cause(risks: Sequence[Risk]) -> dict[RiskCode, list[list[Risk]]]:

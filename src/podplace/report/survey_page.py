@@ -12,6 +12,7 @@ from podplace.simulator.snapshot import Snapshot
 from podplace.surveys.results import Risk, RiskCode, Survey, SurveyedPool, SurveyedWorkload
 
 _NO_RISK: Final = "no risk found"
+_NO_POD: Final = "no pod running"
 
 
 def survey_page(survey: Survey, snapshot: Snapshot) -> str:
@@ -24,7 +25,7 @@ def survey_page(survey: Survey, snapshot: Snapshot) -> str:
         pods_seen_in(snapshot),
         list(snapshot.nodes.index_of),
         [_row(w, risks.get((w.kind, w.namespace, w.name), []), snapshot) for w in survey.workloads],
-        {str(code): tone_of(code) for code in RiskCode} | {_NO_RISK: "good"},
+        {str(code): tone_of(code) for code in RiskCode} | {_NO_POD: "plain", _NO_RISK: "good"},
     )
     return render_page(page)
 
@@ -48,5 +49,7 @@ def _row(workload: SurveyedWorkload, risks: Sequence[Risk], snapshot: Snapshot) 
     pods = snapshot.pods_of(workload.namespace, Identity(workload.kind, workload.name))
     nodes = snapshot.nodes.named(pod.node for pod in pods if not pod.is_terminating)
     mark = Mark(tone_of(risks[0].code) if risks else "good", "its pods are here", nodes)
-    verdicts = [str(risk.code) for risk in risks] or [_NO_RISK]
+    verdicts = [str(risk.code) for risk in risks] or [
+        _NO_RISK if workload.pods > workload.pending else _NO_POD
+    ]
     return Row(workload.kind, workload.namespace, workload.name, verdicts, summary, details, [mark])

@@ -7,7 +7,7 @@ from typing import Final
 
 from msgspec import Struct
 
-from podplace.kube.keys import HOSTNAME_LABEL, OS_LABEL, ZONE_LABEL
+from podplace.kube.keys import ARCH_LABEL, HOSTNAME_LABEL, OS_LABEL, ZONE_LABEL
 from podplace.kube.node import Node
 from podplace.kube.pod import Pod
 from podplace.kube.resources import ONE, Resources, add_to
@@ -39,6 +39,7 @@ _MACHINE_LABEL: Final = re.compile(
 )
 # A label with more values tells nodes apart, not pools.
 _MAX_VALUES: Final = 64
+_USUAL_ARCH: Final = (ARCH_LABEL, "amd64")
 
 
 class Pool(Struct, frozen=True):
@@ -119,10 +120,16 @@ def find_pools(nodes: Nodes, selected_keys: Iterable[str]) -> list[Pool]:
 
 def _named(pools: list[Pool], nodes: Nodes, telling: Collection[str]) -> Iterator[Pool]:
     """By the shortest of these spellings that no other pool shares."""
+    parts: dict[str, list[Pool]] = {}
+    for pool in pools:
+        parts.setdefault(_providers_name(pool), []).append(pool)
     spellings = [
         (
-            next((pool.labels[key] for key in POOL_LABELS if key in pool.labels), ""),
-            _spell({key: value for key, value in pool.labels.items() if key in telling}),
+            _providers_name(pool),
+            _name_as_a_part(pool, parts[_providers_name(pool)]),
+            _spell(
+                {k: v for k, v in pool.labels.items() if k in telling and (k, v) != _USUAL_ARCH}
+            ),
             _spell(pool.labels),
             _full_name(pool),
         )
@@ -134,6 +141,21 @@ def _named(pools: list[Pool], nodes: Nodes, telling: Collection[str]) -> Iterato
         yield Pool(
             name or _name_of_the_rest(pool, pools, nodes), pool.nodes, pool.labels, pool.taints
         )
+
+
+def _providers_name(pool: Pool) -> str:
+    return next((pool.labels[key] for key in POOL_LABELS if key in pool.labels), "")
+
+
+def _name_as_a_part(pool: Pool, parts: list[Pool]) -> str:
+    """Such as `default [capacity-type=spot]`, where a provider's pool has several sorts of node."""
+    if not (name := _providers_name(pool)):
+        return ""
+    own = (
+        label for label in pool.labels.items() if any(label not in p.labels.items() for p in parts)
+    )
+    labels = ", ".join(f"{key.rpartition('/')[2]}={value}" for key, value in own)
+    return f"{name} [{labels}]" if labels else ""
 
 
 def _name_of_the_rest(pool: Pool, pools: list[Pool], nodes: Nodes) -> str:

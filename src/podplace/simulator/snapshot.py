@@ -69,11 +69,14 @@ SETTING_KINDS: Final = {
 SNAPSHOT_KINDS: Final = {"Pod": "v1", "Node": "v1"} | OWNER_KINDS | SETTING_KINDS
 """With the `apiVersion` to ask for. Only nodes are needed."""
 
+READABLE_KINDS: Final = SNAPSHOT_KINDS | {"CronJob": "batch/v1"}
+"""Only `survey` and `import` use CronJobs, so no other command needs the right to list them."""
+
 _EKSCTL_UNREAD: Final = ("fargateProfiles", "autoModeConfig")
 
 
 def is_snapshot_kind(api_version: str | None, kind: str) -> bool:
-    known = SNAPSHOT_KINDS.get(kind)
+    known = READABLE_KINDS.get(kind)
     return known is not None and (group_of(api_version) or "") == group_of(known)
 
 
@@ -96,6 +99,7 @@ class Snapshot:
         self.lacks_some_pods = False
         self.pods: dict[tuple[str, str], Pod] = {}
         self.owners: dict[tuple[str, str, str], Owner] = {}
+        self.cron_jobs: dict[tuple[str, str, str], Owner] = {}
         self.namespace_labels: dict[str, dict[str, str]] = {}
         self.namespace_annotations: dict[str, dict[str, str]] = {}
         self.merged_annotations: dict[str, dict[str, str]] = {}
@@ -140,6 +144,9 @@ class Snapshot:
         elif kind in OWNER_KINDS:
             if owner := self.reader.owner(kind, text):
                 self.owners[owner.namespace, kind, owner.name] = owner
+        elif kind == "CronJob":
+            if owner := self._cron_job(msgspec.json.decode(text)):
+                self.cron_jobs[owner.namespace, kind, owner.name] = owner
         elif kind == "Node":
             node = Node.of(msgspec.json.decode(text))
             if node.is_template:
@@ -148,6 +155,18 @@ class Snapshot:
                 self._nodes[node.name] = node
         else:
             self.apply({**msgspec.json.decode(text), "kind": kind}, "default", exists=True)
+
+    def _cron_job(self, obj: Object) -> Owner | None:
+        """As the Job that it would make."""
+        require_shape(obj, {"metadata": METADATA, "spec": {"jobTemplate": {}}}, ())
+        job = {
+            **((obj.get("spec") or {}).get("jobTemplate") or {}),
+            "metadata": obj.get("metadata") or {},
+        }
+        try:
+            return self.reader.owner("CronJob", msgspec.json.encode(job))
+        except InputError as error:
+            raise error.under(("spec", "jobTemplate")) from None
 
     def apply(self, obj: Object, default_namespace: str, exists: bool = False) -> None:
         """One of the `SETTING_KINDS`. Applying a volume or a claim again does not unbind it."""

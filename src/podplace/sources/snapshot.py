@@ -15,7 +15,7 @@ from podplace.simulator.snapshot import SETTING_KINDS, Snapshot, is_snapshot_kin
 from podplace.sources.objects import Manifest, find_objects
 
 # `kubectl get all` lists these too, and they have no say in where a pod goes.
-_NO_SAY: Final = ("Service", "CronJob", "ConfigMap", "Secret", "ServiceAccount", "Event")
+_NO_SAY: Final = ("Service", "ConfigMap", "Secret", "ServiceAccount", "Event")
 
 
 class _Typed(Struct, rename="camel", gc=False):

@@ -31,7 +31,7 @@ _SPOT_LABELS: Final = {
 
 _SPOT_VALUES: Final = ("spot", "ec2spot", "preemptible")
 _PRICE_WORDS: Final = ("capacity", "lifecycle", *_SPOT_VALUES)
-_TEMPLATE_KINDS: Final = ("Deployment", "StatefulSet", "DaemonSet")
+_TEMPLATE_KINDS: Final = ("Deployment", "StatefulSet", "DaemonSet", "CronJob")
 # These run to an end, so their pods are no replicas of each other.
 _BATCH_KINDS: Final = frozenset(
     {"Pod", "Job", "CronJob", "Workflow", "TaskRun", "SparkApplication", "EphemeralRunner"}
@@ -56,16 +56,29 @@ class Resident(Struct, eq=False):
         """Whether its pods are replicas that are meant to stay up."""
         return not self.is_agent and self.kind not in _BATCH_KINDS
 
+    @property
+    def lacks_every_pod(self) -> bool:
+        """Whether it wants pods and has none on a node, as when a quota refuses them."""
+        if self.pods or not (self.owner and self.is_service):
+            return bool(self.pods) and not any(pod.node for pod in self.pods)
+        return bool(self.owner.load()["spec"].get("replicas") != 0)
+
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}"
 
     def placements(self) -> list[tuple[NodeRequirements, tuple[Toleration, ...]]]:
         """Of its pods, which show what admission adds. A DaemonSet's hide its node affinity."""
         if self.owner and (self.is_agent or not self.pods):
-            spec = self.owner.merged.spec
-            return [(NodeRequirements.of(spec), read_tolerations(spec))]
+            return self.next_placement()
         specs = {pod.spec: None for pod in self.pods}
         return list({(spec.requirements, spec.tolerations): None for spec in specs})
+
+    def next_placement(self) -> list[tuple[NodeRequirements, tuple[Toleration, ...]]]:
+        """Its template's, if that is known and no policy is seen to change it at admission."""
+        if not self.owner or (not self.is_agent and any(pod.was_placed for pod in self.pods)):
+            return []
+        spec = self.owner.merged.spec
+        return [(NodeRequirements.of(spec), read_tolerations(spec))]
 
 
 class Census:
@@ -102,6 +115,14 @@ class Census:
                 yield Expression(key, "In", (value,))
 
 
+def unseen_workloads(snapshot: Snapshot) -> Iterator[str]:
+    """With no controller in the snapshot, a workload shows only while it has a pod."""
+    if "Deployment" not in snapshot.listed:
+        yield "workloads that have no pod now: no Deployment was seen"
+    elif "CronJob" not in snapshot.listed:
+        yield "CronJobs between their runs: no CronJob was seen"
+
+
 def says_who_it_is_for(key: str) -> bool:
     """Whether a pod that selects by this label asks for a pool, not for a sort of machine."""
     is_about_price = key in _SPOT_LABELS or any(word in key for word in _PRICE_WORDS)
@@ -109,11 +130,12 @@ def says_who_it_is_for(key: str) -> bool:
 
 
 def _residents(snapshot: Snapshot) -> Iterator[Resident]:
+    owners = snapshot.owners | snapshot.cron_jobs
     pods: dict[tuple[str, str, str], list[Pod]] = {
-        key: [] for key, owner in snapshot.owners.items() if owner.kind in _TEMPLATE_KINDS
+        key: [] for key, owner in owners.items() if owner.kind in _TEMPLATE_KINDS
     }
     for pod in snapshot.pods.values():
         if not (pod.is_terminating or pod.is_mirror):
             pods.setdefault((pod.namespace, *known_as(pod)[0]), []).append(pod)
     for (namespace, kind, name), own in pods.items():
-        yield Resident(kind, namespace, name, own, snapshot.owners.get((namespace, kind, name)))
+        yield Resident(kind, namespace, name, own, owners.get((namespace, kind, name)))

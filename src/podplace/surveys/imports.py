@@ -21,7 +21,7 @@ from podplace.policy.selection import Policies
 from podplace.results import InputError, Object, PodplaceError, name_some
 from podplace.simulator.snapshot import OWNER_KINDS, Snapshot
 from podplace.sources.cluster.policies import PoliciesInForce
-from podplace.surveys.census import Census, Resident
+from podplace.surveys.census import Census, Resident, unseen_workloads
 from podplace.surveys.choices import PoolChoice, as_fields, read_choice
 from podplace.surveys.survey import residents_of
 
@@ -141,8 +141,13 @@ class _Importer:
         )
         unplaced = sum(choice == PoolChoice() for _, choice in rest)
         unchecked = list(self._snapshot.blind_spots())
+        if policies:
+            unseen = unseen_workloads(self._snapshot)
+            unchecked += (f"{each}, and the policies would place them too" for each in unseen)
         if self._system:
-            unchecked.append(f"{name_some(sorted(self._system))}, which the system keeps")
+            unchecked.append(
+                f"the workloads of {name_some(sorted(self._system))}, which are the system's own"
+            )
         return Import(policies, outliers, unplaced, sorted(map(str, moving)), unchecked)
 
     def _policies(self) -> list[ProposedPolicy]:

@@ -11,6 +11,7 @@ class RiskCode(StrEnum):
     """Most urgent first."""
 
     NO_MATCHING_NODE = "no-matching-node"
+    PENDING_PODS = "pending-pods"
     MISSING_AGENT = "missing-agent"
     ONE_NODE = "one-node"
     ALL_ON_SPOT = "all-on-spot"

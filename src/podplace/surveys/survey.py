@@ -9,11 +9,11 @@ from msgspec.structs import asdict
 from podplace.kube.keys import ZONE_LABEL
 from podplace.kube.node import Node
 from podplace.kube.pod import Pod
-from podplace.results import InputError, Problem, count_of, nearest
+from podplace.results import InputError, Problem, count_of, name_some, nearest
 from podplace.simulator.nodes import indexes
 from podplace.simulator.pools import Pool, fill_of, node_fill
 from podplace.simulator.snapshot import Snapshot
-from podplace.surveys.census import Census, Resident
+from podplace.surveys.census import Census, Resident, unseen_workloads
 from podplace.surveys.replicas import replica_risks
 from podplace.surveys.results import (
     RiskCode,
@@ -44,18 +44,22 @@ def make_survey(snapshot: Snapshot, namespace: str | None = None) -> Survey:
     for pod in snapshot.pods.values():
         on_node.setdefault(pod.node, []).append(pod)
     workloads = [_workload(census, each) for each in residents]
+    at_risk = {(risk.kind, risk.namespace, risk.name) for risk in risks}
     counts = SurveyCounts(
         nodes=len(census.nodes),
         pods=sum(each.pods for each in workloads),
         pending=sum(each.pending for each in workloads),
         workloads=len(workloads),
-        at_risk=len({(risk.kind, risk.namespace, risk.name) for risk in risks}),
+        at_risk=len(at_risk),
         single_replica=sum(each.is_service and len(each.pods) == 1 for each in residents),
     )
     pools = [_pool(census, pool, on_node) for pool in census.pools]
     pools.sort(key=lambda pool: (-pool.nodes, -pool.requested.get("pods", 0)))
     sees_all_pods = "Pod" in snapshot.listed and not snapshot.lacks_some_pods
     unchecked = [*snapshot.blind_spots(), *_unseen(census, residents)]
+    others = (each for each in residents if (each.kind, each.namespace, each.name) not in at_risk)
+    if "Pod" in snapshot.listed and (idle := [str(e) for e in others if e.lacks_every_pod]):
+        unchecked.append(f"the replicas of {name_some(idle)}, of which none was seen on a node")
     return Survey(namespace, sees_all_pods, counts, pools, risks, workloads, unchecked)
 
 
@@ -112,6 +116,7 @@ def _unseen(census: Census, residents: list[Resident]) -> Iterator[str]:
         yield "the node affinity of agents: only their pods were seen, and no DaemonSet"
     elif "DaemonSet" not in snapshot.listed:
         yield "agents: no DaemonSet was seen"
+    yield from unseen_workloads(snapshot)
     zones, unlabelled = nodes.domains(ZONE_LABEL), nodes.all & ~nodes.labelled(ZONE_LABEL)
     if len(nodes) == 1:
         yield "the loss of a node or a zone: the cluster has only one node"

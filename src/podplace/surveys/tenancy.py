@@ -11,7 +11,7 @@ from podplace.kube.pod_spec import PodSpec
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.resources import is_extended
 from podplace.kube.terms import Expression, Term, describe_terms
-from podplace.kube.tolerations import Taint, Toleration
+from podplace.kube.tolerations import CORDON, Taint, Toleration, is_tolerated
 from podplace.results import count_of, name_some
 from podplace.simulator.fit import near_miss
 from podplace.simulator.nodes import Nodes, NodeSet, select
@@ -52,6 +52,10 @@ class Tenancy:
             yield _risk(RiskCode.NO_MATCHING_NODE, resident, len(resident.pods), [], *unmatched)
         elif resident.is_agent:
             yield from self._missing_agent(resident)
+        elif stuck := sum(bool(pod.unschedulable) for pod in resident.pods):
+            reason = "their placement allows some nodes, but the scheduler could use none"
+            step = "run `podplace plan`, which says why, and how many more nodes would do"
+            yield _risk(RiskCode.PENDING_PODS, resident, stuck, [], reason, step)
         yield from self._on_the_pools_of_others(resident)
 
     def _on_the_pools_of_others(self, resident: Resident) -> Iterator[Risk]:
@@ -70,8 +74,15 @@ class Tenancy:
             yield _risk(code, resident, pools.total(), sorted(pools), reason, step)
         for name, pods in strangers.items():
             label = self._reserved[name]
-            reason = f"{name} has no taint, so it takes pods that did not ask for it"
-            step = f"give its own workloads `pool: {label}`, then taint it {label}:NoSchedule"
+            is_soft = any(
+                own & self._pools[name].nodes for own in self._nodes.softly_tainted.values()
+            )
+            taint = "only a PreferNoSchedule taint" if is_soft else "no taint"
+            reason = f"{name} has {taint}, so it takes pods that did not ask for it"
+            step = (
+                f"give its own workloads `pool: {label}` and its DaemonSets the toleration, "
+                f"then taint it {label}:NoSchedule"
+            )
             yield _risk(RiskCode.UNTAINTED_POOL, resident, pods, [name], reason, step)
 
     def _catch_all(self, spec: PodSpec, pool: Pool) -> str:
@@ -134,11 +145,16 @@ class Tenancy:
     def _no_node(self, resident: Resident) -> tuple[str, str] | None:
         """Why no node would take a new pod of it, now or when a pool grows, and what to do."""
         nodes, groups = self._nodes, self._census.snapshot.node_groups
-        for needs, tolerations in resident.placements():
-            if nodes.meant_for(needs, tolerations) or any(
-                group.is_meant_for(needs, tolerations) for group in groups
-            ):
+        of_pods = resident.placements()
+        for needs, tolerations in (*of_pods, *resident.next_placement()):
+            meant = nodes.meant_for(needs, tolerations)
+            if (meant and resident.is_agent) or meant & ~self._closed(tolerations):
                 continue
+            if any(group.is_meant_for(needs, tolerations) for group in groups):
+                continue
+            if meant:
+                reason = "every node that they may use is cordoned or not ready"
+                return reason, "bring one back, or add a node like them"
             if not (selected := nodes.satisfying(needs)):
                 if resident.is_agent and _waits_for_its_nodes(resident, needs):
                     continue
@@ -147,10 +163,15 @@ class Tenancy:
                 )
                 return nodes.remember(_why_none_matches, needs), step
             # A template may lack a toleration that admission gives its pods.
-            if resident.pods and not resident.is_agent:
+            if resident.pods and not resident.is_agent and (needs, tolerations) in of_pods:
                 reason = nodes.remember(_why_none_admits, selected, tolerations)
                 return reason, "add the toleration, or select other nodes"
         return None
+
+    def _closed(self, tolerations: tuple[Toleration, ...]) -> NodeSet:
+        """The nodes that turn such a pod away today, for a cordon or a failure too."""
+        cordoned = 0 if is_tolerated(CORDON, tolerations) else self._nodes.cordoned
+        return cordoned | self._nodes.untolerated(tolerations)
 
     def _missing_agent(self, resident: Resident) -> Iterator[Risk]:
         """An agent that selects other nodes, or spares the control plane, is taken to mean it."""

@@ -25,7 +25,7 @@ def command(
     Examples:
       podplace survey --cluster
       podplace survey --cluster -o html > survey.html
-      kubectl get nodes,pods,deploy,sts,ds -A -o json | podplace survey --nodes -
+      kubectl get nodes,pods,deploy,sts,ds,cronjobs -A -o json | podplace survey --nodes -
     """
     snapshot = read_visible(nodes, is_live, cluster, SURVEYED_KINDS)
     survey = make_survey(snapshot, None if cluster.all_namespaces else cluster.namespace)

@@ -8,11 +8,9 @@ from podplace.kube.keys import CORDON_TAINT, OS_LABEL
 from podplace.kube.pod_spec import PodSpec
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.terms import NEVER, Expression
-from podplace.kube.tolerations import Taint, Toleration, is_tolerated
+from podplace.kube.tolerations import CORDON, Taint, Toleration, is_tolerated
 from podplace.simulator.fit import Filter, Fit, Rejection, without
 from podplace.simulator.nodes import Nodes, NodeSet
-
-_CORDON: Final = Taint(CORDON_TAINT, "", "NoSchedule")
 
 # A label with more values, such as the hostname, would give each node a reason of its own.
 _MAX_VALUES_NAMED: Final = 32
@@ -60,10 +58,10 @@ def _reject_by_taints(
     for taint, tainted in nodes.tainted.items():
         if (is_bound and taint.effect != "NoExecute") or is_tolerated(taint, tolerations):
             continue
-        if taint == _CORDON:
+        if taint == CORDON:
             tainted &= ~nodes.cordoned  # The cordon is the reason, and is given once.
         yield Rejection(Filter.TAINT, tainted, describe_taint(taint, tolerations), taint.key)
-    if not is_bound and not is_tolerated(_CORDON, tolerations):
+    if not is_bound and not is_tolerated(CORDON, tolerations):
         yield Rejection(Filter.CORDON, nodes.cordoned, "the node is cordoned", CORDON_TAINT)
 
 
