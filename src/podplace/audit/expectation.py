@@ -12,13 +12,18 @@ from podplace.kube.pod_terms import spread_key, spread_settings_differ
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.terms import Expression, describe_terms, read_term, term_matches
 from podplace.kube.tolerations import Taint, Toleration, read_tolerations
-from podplace.merge import Outcome, Status
+from podplace.merge import DecisionStatus, Outcome
 from podplace.merge.draft import Draft
 from podplace.merge.scope import NO_POOL
-from podplace.policy.placement import Item, Removal, Requirement, describe, field_of
+from podplace.policy.placement import ListItem, Removal, Requirement, describe, field_of
 from podplace.results import Object
 
-_IN_EFFECT: Final = (Status.ADDED, Status.PRESENT, Status.OVERRODE, Status.REMOVED)
+_IN_EFFECT: Final = (
+    DecisionStatus.ADDED,
+    DecisionStatus.PRESENT,
+    DecisionStatus.OVERRODE,
+    DecisionStatus.REMOVED,
+)
 
 
 class Expectation:
@@ -34,7 +39,7 @@ class Expectation:
         self._preferences = [
             read_term(part.value["preference"])
             for part in self._parts
-            if isinstance(part, Item) and part.path == PREFERRED_NODES_PATH
+            if isinstance(part, ListItem) and part.path == PREFERRED_NODES_PATH
         ]
         self._lacking: dict[MergedFields, tuple[str, ...]] = {}
 
@@ -78,7 +83,7 @@ class Expectation:
             )
         return self._lacking[fields]
 
-    def _has(self, spec: Object, part: Requirement | Item | Removal) -> bool:
+    def _has(self, spec: Object, part: Requirement | ListItem | Removal) -> bool:
         if isinstance(part, Requirement):
             return NodeRequirements.of(spec).implies(part.nodes.alternatives())
         if isinstance(part, Removal):
@@ -105,7 +110,7 @@ def _verdict_when_met(outcome: Outcome) -> PodVerdict:
     return PodVerdict.EXEMPT if "pinned" in codes else PodVerdict.OK
 
 
-def _name(part: Requirement | Item | Removal) -> str:
+def _name(part: Requirement | ListItem | Removal) -> str:
     if isinstance(part, Removal):
         return f"the removal of {part.key}"
     return f"{field_of(part).replace('tolerations', 'the toleration')} {describe(part)}"

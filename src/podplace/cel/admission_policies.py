@@ -9,7 +9,7 @@ from podplace.cel import conditions
 from podplace.cel.bounds import USE_THE_WEBHOOK, Bounds, measure
 from podplace.cel.fence import BREACHES, fence_variables
 from podplace.cel.mutations import mutating_variables, mutations
-from podplace.cel.syntax import Variable, literal
+from podplace.cel.syntax import CelVariable, literal
 from podplace.kube.keys import REFUSED_ANNOTATION, WARNING_ANNOTATION
 from podplace.policy.policy import Policy
 from podplace.policy.selection import Policies
@@ -143,7 +143,7 @@ def _matching(settings: Settings, on_pods: list[str], failure_policy: str) -> Ob
     }
 
 
-def _variables(variables: Iterable[Variable]) -> list[Object]:
+def _variables(variables: Iterable[CelVariable]) -> list[Object]:
     return [{"name": v.name, "expression": f"// {v.comment}\n{v.code}\n"} for v in variables]
 
 

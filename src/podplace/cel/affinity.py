@@ -11,7 +11,7 @@ from podplace.cel.logic import allowed, implies, is_satisfiable
 from podplace.cel.scope import gathered
 from podplace.cel.subject import selector_term, write_terms
 from podplace.cel.syntax import (
-    Variable,
+    CelVariable,
     choose,
     distinct,
     flatten,
@@ -41,14 +41,14 @@ def conflict(policy: str, on_conflict: str, wanted: str, own: str) -> str:
 
 def plan_variables(
     rules: str, condition: str, bounds: Bounds, name: str = "claims"
-) -> Iterator[Variable]:
+) -> Iterator[CelVariable]:
     whole = f"{selector_term('part.selector')} + term"
     allowing = let("whole", whole, allowed("whole", "key in part.keys"))
     alternatives = f"part.terms.map(term, {record(term='term', allowed=allowing)})"
     claim = record(
         policy="rule.policy", onConflict="rule.onConflict", part="part", alternatives=alternatives
     )
-    yield Variable(
+    yield CelVariable(
         "wanted",
         "Each requirement, with the values that each of its terms allows.",
         gathered(rules, "requirements", claim, bounds, condition),
@@ -61,7 +61,7 @@ def plan_variables(
         alternatives="item.alternatives",
     )
     anywhere = f"[{record(term='[]', allowed='variables.options')}]"
-    yield Variable(
+    yield CelVariable(
         name,
         "Those that do not contradict a higher one. The first on a key decides its conflicts.",
         f"{_narrowed(anywhere, 'variables.wanted', owned, bounds)}.taken"
@@ -70,7 +70,7 @@ def plan_variables(
     )
 
 
-def requirement_variables(bounds: Bounds) -> Iterator[Variable]:
+def requirement_variables(bounds: Bounds) -> Iterator[CelVariable]:
     in_scope = "!variables.isPinned && (part.isOnOs || rule in variables.placingRules)"
     if bounds.has_os and bounds.has_override and bounds.alternatives > 1:
         yield from plan_variables("variables.rules", in_scope, bounds, "resolved")
@@ -78,13 +78,13 @@ def requirement_variables(bounds: Bounds) -> Iterator[Variable]:
     else:
         yield from plan_variables("variables.rules", in_scope, bounds)
     is_stripped = f"size(variables.byOs.otherOs) == 0 || !(part in {literal(OS_LABELS)})"
-    yield Variable(
+    yield CelVariable(
         "removedLabels",
         "What `remove` strips. A pod for another OS than a rule's keeps its OS.",
         gathered("variables.placingRules", "removedLabels", "part", bounds, is_stripped),
     )
     most = bounds.keys if bounds.has_override else 0
-    yield Variable(
+    yield CelVariable(
         "strippable",
         "The pod's keys that an Override could strip.",
         f'!variables.claims.exists(claim, {action("claim.onConflict")} == "Override") ? [] :\n'
@@ -93,10 +93,10 @@ def requirement_variables(bounds: Bounds) -> Iterator[Variable]:
     )
     yield from _attempts(most, bounds)
     added = flatten("variables.result.narrowed.taken.map(c, c.part.selector)", bounds.requirements)
-    yield Variable(
+    yield CelVariable(
         "placedSelector", "As key=value.", distinct(f"variables.result.own.selector + {added}")
     )
-    yield Variable(
+    yield CelVariable(
         "placedTerms",
         "A pod that no node could satisfy keeps its terms.",
         "variables.result.isStranded\n"
@@ -110,21 +110,21 @@ def requirement_variables(bounds: Bounds) -> Iterator[Variable]:
         '.filter(text, text != "").join(" or ")'
     )
     found = conflict("it.claim.policy", "it.claim.onConflict", "it.claim.part.text", on_keys)
-    yield Variable(
+    yield CelVariable(
         "requirementConflicts",
         "The requirements that are left out.",
         f"variables.result.narrowed.conflicts.map(it, {found})",
     )
 
 
-def _claims_that_leave_the_os() -> Variable:
+def _claims_that_leave_the_os() -> CelVariable:
     keeping = record(
         policy="claim.policy",
         onConflict='claim.onConflict == "Override" ? "Keep" : claim.onConflict',
         part="claim.part",
         alternatives="claim.alternatives",
     )
-    return Variable(
+    return CelVariable(
         "claims",
         "None overrides where that could take away the OS for which a rule is left out.",
         "size(variables.byOs.otherOs) == 0 || !variables.resolved.exists(claim,\n"
@@ -133,22 +133,22 @@ def _claims_that_leave_the_os() -> Variable:
     )
 
 
-def _attempts(rounds: int, bounds: Bounds) -> Iterator[Variable]:
+def _attempts(rounds: int, bounds: Bounds) -> Iterator[CelVariable]:
     """After each Override the merge starts again. Few pods need that more than twice."""
     attempt = _attempt(bounds)
     comment = "The pod without the keys overridden so far, and each requirement ANDed in, in turn."
-    yield Variable("attempt0", comment, let("keys", "[]", attempt))
+    yield CelVariable("attempt0", comment, let("keys", "[]", attempt))
     last = "variables.attempt0"
     for number in range(1, min(rounds, _SPELLED_OUT_ROUNDS) + 1):
         again = let("keys", f"{last}.next", attempt)
-        yield Variable(
+        yield CelVariable(
             f"attempt{number}", comment, f"{last}.next == {last}.keys ? {last} :\n{again}"
         )
         last = f"variables.attempt{number}"
     if (rest := rounds - _SPELLED_OUT_ROUNDS - 1) >= 0:
         others = f"variables.strippable.filter(key, !(key in {last}.next))"
         choices = fold(f"[{last}.next]", "others", rest, "state + state.map(own, own + [item])")
-        yield Variable(
+        yield CelVariable(
             "laterAttempts",
             "The same for every choice of further keys, which is shorter than a round for each.",
             let("others", others, choices)
@@ -159,7 +159,7 @@ def _attempts(rounds: int, bounds: Bounds) -> Iterator[Variable]:
         for _ in range(rest + 1):
             later = f'variables.laterAttempts[{later}.next.join(",")]'
         last = f"{last}.next == {last}.keys ? {last} :\n{later}"
-    yield Variable("result", "The attempt with nothing left to override.", last)
+    yield CelVariable("result", "The attempt with nothing left to override.", last)
 
 
 def _attempt(bounds: Bounds) -> str:
@@ -244,12 +244,12 @@ def fingerprint(name: str, term: str) -> str:
     return f'"%s %s".format([dyn({name}), dyn({term})])'
 
 
-def affinity_variables(bounds: Bounds) -> Iterator[Variable]:
+def affinity_variables(bounds: Bounds) -> Iterator[CelVariable]:
     given = {
         f"{part}.{strength}": f"variables.spec.?affinity.?{part}.?{strength}.orValue([])"
         for part, strength in TERM_LISTS
     }
-    yield Variable(
+    yield CelVariable(
         "affinityLists",
         "The pod's own terms, but for its required node affinity.",
         "{\n"
@@ -258,13 +258,13 @@ def affinity_variables(bounds: Bounds) -> Iterator[Variable]:
         f"  terms.filter(term, !({fingerprint('name', 'term')} "
         f"in variables.record[{Line.ADDED_TERMS}])))",
     )
-    yield Variable(
+    yield CelVariable(
         "addedTerms",
         "The policies' terms that it does not have.",
         distinct(gathered("variables.placingRules", "terms", "part", bounds))
         + "\n.filter(each, !(each.term in variables.affinityLists[each.list]))",
     )
-    yield Variable(
+    yield CelVariable(
         "placedLists",
         "Both together.",
         "variables.affinityLists.transformMap(name, terms,\n"
@@ -276,7 +276,7 @@ def affinity_variables(bounds: Bounds) -> Iterator[Variable]:
     parts["nodeAffinity"][REQUIRED] = sparse(
         {"nodeSelectorTerms": write_terms("variables.placedTerms")}
     )
-    yield Variable(
+    yield CelVariable(
         "placedAffinity",
         "As a pod spells it.",
         sparse({name: sparse(each) for name, each in parts.items()}),

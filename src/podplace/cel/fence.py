@@ -9,7 +9,7 @@ from podplace.cel.logic import implies, logic_variables
 from podplace.cel.policy_data import policy_variables, toleration_data
 from podplace.cel.scope import gathered, other_os_message, scope_variables
 from podplace.cel.subject import SUBJECT, read_tolerations
-from podplace.cel.syntax import Variable, flatten, literal
+from podplace.cel.syntax import CelVariable, flatten, literal
 from podplace.cel.tolerations import covers
 from podplace.kube.keys import NODE_CONDITION_PREFIX
 from podplace.kube.resources import EXTENDED_CEILING
@@ -33,25 +33,25 @@ _IS_FOR_A_REQUEST = (
 
 def fence_variables(
     policies: Sequence[Policy], system: SystemNamespaces, bounds: Bounds
-) -> Iterator[Variable]:
+) -> Iterator[CelVariable]:
     yield from SUBJECT
     yield from policy_variables(policies, system)
-    yield Variable(
+    yield CelVariable(
         "isFenced", "By its namespace alone.", "variables.covering.exists(rule, rule.isFence)"
     )
-    yield Variable(
+    yield CelVariable(
         "isWhole",
         "Unlike an update of a pod, it has no earlier tolerations to keep.",
         'variables.isDaemonSet || request.operation == "CREATE"',
     )
-    yield Variable(
+    yield CelVariable(
         "isNew",
         "Or about to be scheduled. Of any other pod only new tolerations are judged.",
         f"variables.isWhole || {LIFTS_THE_LAST_GATE}",
     )
-    yield Variable("selector", "To be judged.", "variables.isNew ? variables.givenSelector : []")
-    yield Variable("terms", "To be judged.", "variables.isNew ? variables.givenTerms : []")
-    yield Variable(
+    yield CelVariable("selector", "To be judged.", "variables.isNew ? variables.givenSelector : []")
+    yield CelVariable("terms", "To be judged.", "variables.isNew ? variables.givenTerms : []")
+    yield CelVariable(
         "tolerations",
         "To be judged.",
         "variables.givenTolerations.filter(each, variables.isWhole ||\n"
@@ -59,26 +59,28 @@ def fence_variables(
         f"!{read_tolerations('oldObject.spec')}.exists(old, old.id == each.id))",
     )
     declared = 'variables.isNew ? string(variables.spec.?os.?name.orValue("")) : ""'
-    yield Variable("declaredOs", "By spec.os.", declared)
+    yield CelVariable("declaredOs", "By spec.os.", declared)
     yield from logic_variables(policies)
     yield from scope_variables(bounds)
-    yield Variable("fences", "The fences among them.", "variables.rules.filter(rule, rule.isFence)")
+    yield CelVariable(
+        "fences", "The fences among them.", "variables.rules.filter(rule, rule.isFence)"
+    )
     yield from plan_variables("variables.fences", "true", bounds)
     yield from _breaches(bounds)
 
 
-def _breaches(bounds: Bounds) -> Iterator[Variable]:
-    yield Variable(
+def _breaches(bounds: Bounds) -> Iterator[CelVariable]:
+    yield CelVariable(
         "otherOs",
         "A pod for another OS.",
         f"variables.byOs.otherOs.map(rule, rule.isFence, {other_os_message('rule')})",
     )
-    yield Variable(
+    yield CelVariable(
         "noPool",
         "A pod whose namespace names no pool.",
         "variables.fences.map(rule, variables.isNew && has(rule.noPool), string(rule.noPool))",
     )
-    yield Variable(
+    yield CelVariable(
         "nodeName",
         "A pod that bypasses the scheduler.",
         "variables.fences.map(rule,\n"
@@ -86,7 +88,7 @@ def _breaches(bounds: Bounds) -> Iterator[Variable]:
         '  "policy " + rule.policy + " does not allow nodeName, which bypasses the scheduler")',
     )
     is_met = f"variables.alternatives.all(own, {implies('own.allowed', 'claim.alternatives')})"
-    yield Variable(
+    yield CelVariable(
         "unplaced",
         "A pod whose requirements do not imply the fence's.",
         f"!variables.isNew ? [] : variables.claims.map(claim,\n  !{is_met},\n"
@@ -94,7 +96,7 @@ def _breaches(bounds: Bounds) -> Iterator[Variable]:
         '  + ", but the pod\'s nodeSelector and affinity do not")',
     )
     always = literal(list(map(toleration_data, ALWAYS_ALLOWED)))
-    yield Variable(
+    yield CelVariable(
         "granted",
         "The tolerations that every list allows.",
         f"dyn({always})\n+ {gathered('variables.rules', 'tolerations', 'part', bounds)}",
@@ -113,6 +115,6 @@ def _breaches(bounds: Bounds) -> Iterator[Variable]:
         "variables.fences.map(rule, has(rule.allowedTolerations), variables.tolerations.map(t,\n"
         f"  !{is_allowed},\n  {message}))"
     )
-    yield Variable(
+    yield CelVariable(
         "forbiddenTolerations", "One that a list lacks.", flatten(lists, bounds.policies)
     )

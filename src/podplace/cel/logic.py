@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from podplace.cel.policy_data import pool_value
 from podplace.cel.subject import selector_term
-from podplace.cel.syntax import Code, Variable, choose, distinct, let, literal
+from podplace.cel.syntax import CelVariable, Code, choose, distinct, let, literal
 from podplace.kube.keys import OS_LABELS
 from podplace.merge.record import FIELD_MARK, key_of
 from podplace.policy.placement import OPEN_VALUE
@@ -49,11 +49,11 @@ def implies(allowing: str, alternatives: str) -> str:
     return f"{alternatives}.exists(a, {within})"
 
 
-def logic_variables(policies: Sequence[Policy]) -> Iterator[Variable]:
-    yield Variable(
+def logic_variables(policies: Sequence[Policy]) -> Iterator[CelVariable]:
+    yield CelVariable(
         "policyValues", "What the policies name of each label.", literal(_named(policies))
     )
-    yield Variable(
+    yield CelVariable(
         "ownTerms",
         "The nodeSelector as a term, and then the pod's terms.",
         f"[{selector_term('variables.selector')}] + variables.terms",
@@ -65,13 +65,13 @@ def logic_variables(policies: Sequence[Policy]) -> Iterator[Variable]:
         f'  + variables.ownTerms.map(t, {values}).join(",").split(",")\n'
         '  .filter(v, v != "" && !(v in variables.policyValues[?key].orValue([]))) + [""]'
     )
-    yield Variable(
+    yield CelVariable(
         "named",
         "The values that anyone names of each label. Joining and splitting flattens a list.",
         distinct(f'{keys}\n.filter(key, key != "") + variables.policyValues.map(key, key)')
         + f"\n.transformMapEntry(i, key, {{key: {named}}})",
     )
-    yield Variable(
+    yield CelVariable(
         "integers",
         "Those that Gt and Lt take for numbers.",
         'variables.named.transformList(key, named, named.join(",")).join(",").split(",")\n'
@@ -79,7 +79,7 @@ def logic_variables(policies: Sequence[Policy]) -> Iterator[Variable]:
         f'  && uint(v.replace("+", "").replace("-", "")) <= {_LARGEST}u)',
     )
     near = f"[0] + ints + ints.map(n, n - 1) + ints.map(n, n < {_LARGEST}, n + 1)"
-    yield Variable(
+    yield CelVariable(
         "options",
         "Those, and ? for any other value, ! for none, and +N for the numbers around a bound.",
         "variables.named.transformMap(key, named,\n"
@@ -91,7 +91,7 @@ def logic_variables(policies: Sequence[Policy]) -> Iterator[Variable]:
         )
         + ")",
     )
-    yield Variable(
+    yield CelVariable(
         "alternatives",
         "Each way in which some node could satisfy the pod.",
         "(size(variables.terms) == 0 ? [[]] : variables.terms.filter(term, size(term) > 0))\n"

@@ -10,7 +10,7 @@ from podplace.cel.record import new_record_variable, own_placement_variables, re
 from podplace.cel.scope import narrowing_variables, other_os_message, scope_variables
 from podplace.cel.spread import spread_variables
 from podplace.cel.subject import SUBJECT, write_tolerations
-from podplace.cel.syntax import Variable, choose, let, literal
+from podplace.cel.syntax import CelVariable, choose, let, literal
 from podplace.cel.tolerations import toleration_variables
 from podplace.kube import keys
 from podplace.policy.context import SystemNamespaces
@@ -22,11 +22,11 @@ _APPLIED = 'variables.rules.map(rule, rule.policy).join(",")'
 
 def mutating_variables(
     policies: Sequence[Policy], system: SystemNamespaces, bounds: Bounds, name: str
-) -> Iterator[Variable]:
+) -> Iterator[CelVariable]:
     yield from SUBJECT
     yield from policy_variables(policies, system)
     yield from own_placement_variables(keys.CEL_RECORD_PREFIX + name)
-    yield Variable("declaredOs", "By spec.os.", 'string(variables.spec.?os.?name.orValue(""))')
+    yield CelVariable("declaredOs", "By spec.os.", 'string(variables.spec.?os.?name.orValue(""))')
     yield from logic_variables(policies)
     yield from scope_variables(bounds)
     yield from narrowing_variables()
@@ -39,7 +39,7 @@ def mutating_variables(
         '{"action": rule.isFence || rule.onConflict == "Deny" ? "Deny" : "Keep",\n'
         f'  "message": string({other_os_message("rule")})}}'
     )
-    yield Variable(
+    yield CelVariable(
         "conflicts",
         "Each with what is done about it.",
         f"variables.byOs.otherOs.map(rule, dyn({other_os})) + (size(variables.rules) == 0 ? [] :\n"

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import asdict
 
 from podplace.cel.conditions import namespace_among, outside_system
-from podplace.cel.syntax import Code, Variable, all_of, among, choose, literal
+from podplace.cel.syntax import CelVariable, Code, all_of, among, choose, literal
 from podplace.kube.keys import NODE_NAME_FIELD, UNCOUNTED_LABELS
 from podplace.kube.pod_terms import SPREAD_DEFAULTS, describe_spread, spread_key
 from podplace.kube.terms import Expression, Term, as_text, describe_terms
@@ -17,26 +17,26 @@ from podplace.merge.scope import is_on_os
 from podplace.policy.context import SystemNamespaces
 from podplace.policy.matcher import Matcher
 from podplace.policy.model import PoolPerNamespace
-from podplace.policy.placement import OPEN_VALUE, Item, Requirement, is_per_namespace
+from podplace.policy.placement import OPEN_VALUE, ListItem, Requirement, is_per_namespace
 from podplace.policy.policy import Policy, Rule
 from podplace.results import Object
 
 _TERMS_IN_A_SUM = 32  # The parser limits how deep an expression may be.
 
 
-def policy_variables(policies: Sequence[Policy], system: SystemNamespaces) -> Iterator[Variable]:
+def policy_variables(policies: Sequence[Policy], system: SystemNamespaces) -> Iterator[CelVariable]:
     names = []
     for number, policy in enumerate(policies, start=1):
         names.append(f"policy{number}_{re.sub('[^a-zA-Z0-9]+', '_', policy.id)}"[:63])
         cases = [(f"!({_covers(policy, system)})", "[]")]
         cases += [(_holds(matcher), _in_a_list(rule)) for matcher, rule in policy.overrides]
         code = choose(*cases, otherwise=_in_a_list(policy.rule))
-        yield Variable(names[-1], "What this policy asks of the pod, if it covers it.", code)
+        yield CelVariable(names[-1], "What this policy asks of the pod, if it covers it.", code)
     sums = (
         "\n+ ".join(f"variables.{name}" for name in names[start : start + _TERMS_IN_A_SUM])
         for start in range(0, len(names), _TERMS_IN_A_SUM)
     )
-    yield Variable("covering", "Highest rank first.", "\n+ ".join(f"({each})" for each in sums))
+    yield CelVariable("covering", "Highest rank first.", "\n+ ".join(f"({each})" for each in sums))
 
 
 def toleration_data(toleration: Toleration) -> Object:
@@ -104,7 +104,7 @@ def _label_test(labels: str, expression: Expression) -> str:
 def _rule(rule: Rule) -> str:
     placement, allowed = rule.placement, rule.allowed_tolerations
 
-    def data_of(part: Requirement | Item) -> Any:
+    def data_of(part: Requirement | ListItem) -> Any:
         data = _requirement(part) if isinstance(part, Requirement) else _toleration(part)
         settings = rule.pool_per_namespace
         return (
@@ -145,7 +145,7 @@ def _term(term: Term) -> list[Object]:
     return [{"key": key_of(e), "operator": e.operator, "values": e.values} for e in term]
 
 
-def _toleration(item: Item) -> Object:
+def _toleration(item: ListItem) -> Object:
     toleration = Toleration.of(item.value)
     return toleration_data(toleration) | {"text": str(toleration)}
 
@@ -161,7 +161,7 @@ def _requirement(requirement: Requirement) -> Object:
     }
 
 
-def _spread(item: Item) -> Object:
+def _spread(item: ListItem) -> Object:
     constraint = item.value
     if "labelSelector" not in constraint:
         left_out = literal(sorted(UNCOUNTED_LABELS.union(constraint.get("matchLabelKeys", ()))))

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from podplace.cel.affinity import fingerprint
 from podplace.cel.subject import expression, toleration
-from podplace.cel.syntax import Variable, choose, let, literal
+from podplace.cel.syntax import CelVariable, choose, let, literal
 from podplace.kube.keys import RECORD_ANNOTATION
 from podplace.merge.record import FIELD_MARK, Line
 
@@ -43,16 +43,16 @@ def _stored(annotation: str) -> str:
     return f'variables.template.?metadata.?annotations[?{literal(annotation)}].orValue("")'
 
 
-def own_placement_variables(annotation: str) -> Iterator[Variable]:
+def own_placement_variables(annotation: str) -> Iterator[CelVariable]:
     """A field as it was left goes back to what it was. An edited one loses what was added."""
     own, webhooks = _stored(annotation), _stored(RECORD_ANNOTATION)
-    yield Variable(
+    yield CelVariable(
         "takesOver",
         "Whether the webhook placed this template, and a policy here now covers it.",
         f'size(variables.covering) > 0 && {own} == ""\n'
         f'&& size({webhooks}.split("\\n")) == {len(Line)}',
     )
-    yield Variable(
+    yield CelVariable(
         "record",
         "What was done to a DaemonSet's template before.",
         let(
@@ -63,7 +63,7 @@ def own_placement_variables(annotation: str) -> Iterator[Variable]:
         ),
     )
     added = _was_added("pair", Line.SELECTOR_BEFORE, Line.SELECTOR_AFTER)
-    yield Variable(
+    yield CelVariable(
         "selector",
         "The pod's own.",
         choose(
@@ -77,7 +77,7 @@ def own_placement_variables(annotation: str) -> Iterator[Variable]:
     )
     parsed = expression("parts[0]", "parts[1]", "parts.transformList(i, v, i > 1, v)")
     terms = f'text.split(" ").map(e, e != "-", e.split(",")).map(parts, {parsed})'
-    yield Variable(
+    yield CelVariable(
         "terms",
         "The pod's own. Terms that were edited since count as its own.",
         f"{_HAS_NONE}\n|| {_terms_as_text('variables.givenTerms')}\n!= {_line(Line.TERMS_AFTER)} ?"
@@ -91,7 +91,7 @@ def own_placement_variables(annotation: str) -> Iterator[Variable]:
         f"given.filter(text, !{added})",
     )
     parsed = toleration(*(f"parts[{index}]" for index in range(5)))
-    yield Variable(
+    yield CelVariable(
         "tolerations",
         "The pod's own.",
         f'{_HAS_NONE} ? variables.givenTolerations :\n{texts}\n.map(text, text.split("|"))'
@@ -99,7 +99,7 @@ def own_placement_variables(annotation: str) -> Iterator[Variable]:
     )
 
 
-def new_record_variable() -> Variable:
+def new_record_variable() -> CelVariable:
     lines = (
         _sorted("variables.selector"),
         _sorted("variables.placedSelector"),
@@ -113,7 +113,7 @@ def new_record_variable() -> Variable:
     code = (
         f'size(variables.rules) == 0 ? "" : [\n{listed}\n].map(line, line.join("\\t")).join("\\n")'
     )
-    return Variable("newRecord", "What it does to the template now.", code)
+    return CelVariable("newRecord", "What it does to the template now.", code)
 
 
 def record_annotations(annotation: str) -> dict[str, str]:

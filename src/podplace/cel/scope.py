@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from podplace.cel.bounds import Bounds
 from podplace.cel.logic import ACCEPTS
-from podplace.cel.syntax import Variable, choose, flatten, fold, let, literal, record
+from podplace.cel.syntax import CelVariable, choose, flatten, fold, let, literal, record
 from podplace.kinds.workload import SKIP_LABEL
 from podplace.kube.keys import HOSTNAME_LABEL, MIRROR_ANNOTATION, NODE_NAME_FIELD, OS_LABELS
 from podplace.merge.record import FIELD_MARK
@@ -21,8 +21,8 @@ def gathered(rules: str, field: str, entry: str, bounds: Bounds, condition: str 
     return flatten(f"{rules}.map(rule, {parts})", bounds.policies)
 
 
-def scope_variables(bounds: Bounds) -> Iterator[Variable]:
-    yield Variable(
+def scope_variables(bounds: Bounds) -> Iterator[CelVariable]:
+    yield CelVariable(
         "claimsExemption",
         "Anyone can write these, so a fence does not believe them.",
         f'variables.labels[?"{SKIP_LABEL}"].orValue("") == "true"\n'
@@ -30,7 +30,7 @@ def scope_variables(bounds: Bounds) -> Iterator[Variable]:
         "|| !variables.isDaemonSet\n"
         f'  && "{MIRROR_ANNOTATION}" in object.metadata.?annotations.orValue({{}})',
     )
-    yield Variable(
+    yield CelVariable(
         "notExempt",
         "The rules that the pod is not exempt from.",
         "variables.covering.filter(rule, (rule.isFence || !variables.claimsExemption)\n"
@@ -40,24 +40,24 @@ def scope_variables(bounds: Bounds) -> Iterator[Variable]:
         yield from _os_variables(bounds)
     else:
         none = record(rules="variables.notExempt", otherOs="[]")
-        yield Variable("byOs", "No policy asks for an OS.", none)
-    yield Variable("rules", "The rules that apply.", "variables.byOs.rules")
+        yield CelVariable("byOs", "No policy asks for an OS.", none)
+    yield CelVariable("rules", "The rules that apply.", "variables.byOs.rules")
 
 
-def narrowing_variables() -> Iterator[Variable]:
+def narrowing_variables() -> Iterator[CelVariable]:
     is_pin = (
         f'e.operator == "In" && e.key in {literal([HOSTNAME_LABEL, FIELD_MARK + NODE_NAME_FIELD])}'
         "\n  && e.values.all(v, v == e.values[0])"
     )
     pins = f"{_OWN_TERMS}\n.map(term, term.filter(e, {is_pin}).map(e, e.values[0]))"
-    yield Variable(
+    yield CelVariable(
         "isPinned",
         "A pinned pod gets tolerations only. Behind a fence, only nodeName pins.",
         'variables.spec.?nodeName.orValue("") != ""\n'
         "|| !variables.rules.exists(rule, rule.isFence) && "
         + let("pins", pins, 'pins[0].exists(node, node != "" && pins.all(own, node in own))'),
     )
-    yield Variable(
+    yield CelVariable(
         "placingRules",
         "The rules that give more than tolerations and an OS.",
         "variables.rules.filter(rule,\n"
@@ -65,12 +65,12 @@ def narrowing_variables() -> Iterator[Variable]:
     )
 
 
-def _os_variables(bounds: Bounds) -> Iterator[Variable]:
+def _os_variables(bounds: Bounds) -> Iterator[CelVariable]:
     options = " + ".join(f'variables.options["{label}"]' for label in OS_LABELS)
-    yield Variable(
+    yield CelVariable(
         "systems", "Every OS that can be told apart.", f"{options} + [variables.declaredOs]"
     )
-    yield Variable(
+    yield CelVariable(
         "ownSystems",
         "Those that the pod allows.",
         'variables.systems.filter(v, variables.declaredOs in [dyn(""), dyn(v)]\n'
@@ -94,7 +94,7 @@ def _os_variables(bounds: Bounds) -> Iterator[Variable]:
         ),
     )
     start = record(systems="variables.systems", rules="[]", otherOs="[]")
-    yield Variable(
+    yield CelVariable(
         "byOs",
         "A rule for another OS than the pod's, or than a higher rule's, is left out whole.",
         fold(start, "variables.notExempt", bounds.policies, step),

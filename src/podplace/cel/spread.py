@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from podplace.cel.affinity import action, conflict
 from podplace.cel.bounds import Bounds
 from podplace.cel.scope import gathered
-from podplace.cel.syntax import Variable, let, literal, record
+from podplace.cel.syntax import CelVariable, let, literal, record
 from podplace.kube.pod_terms import SPREAD_DEFAULTS
 
 _HAS_ITS_KEY = 'own.topologyKey + "|" + own.whenUnsatisfiable == claim.part.key'
 
 
-def spread_variables(bounds: Bounds) -> Iterator[Variable]:
-    yield Variable(
+def spread_variables(bounds: Bounds) -> Iterator[CelVariable]:
+    yield CelVariable(
         "spread", "The pod's own.", "variables.spec.?topologySpreadConstraints.orValue([])"
     )
     claim = record(policy="rule.policy", onConflict="rule.onConflict", part="part")
-    yield Variable(
+    yield CelVariable(
         "plannedSpread",
         "The first constraint on each key, unless the pod has no labels for it to count by.",
         let(
@@ -29,7 +29,7 @@ def spread_variables(bounds: Bounds) -> Iterator[Variable]:
         ),
     )
     defaults = literal({name: value or 0 for name, value in SPREAD_DEFAULTS.items()})
-    yield Variable(
+    yield CelVariable(
         "spreadClashes",
         "Those that the pod has with other settings.",
         f"variables.plannedSpread.filter(claim, variables.spread.exists(own, {_HAS_ITS_KEY}\n"
@@ -37,7 +37,7 @@ def spread_variables(bounds: Bounds) -> Iterator[Variable]:
         f"  value != own[?name].orValue({defaults}[name]))))",
     )
     overrides = f'{_HAS_ITS_KEY} && {action("claim.onConflict")} == "Override"'
-    yield Variable(
+    yield CelVariable(
         "placedSpread",
         "The pod's own, or what overrides them, and then the new ones.",
         f"variables.spread.map(own, (variables.spreadClashes.map(claim,\n  {overrides},\n"
@@ -47,6 +47,6 @@ def spread_variables(bounds: Bounds) -> Iterator[Variable]:
     )
     own = f'"%s".format([variables.spread.filter(own, {_HAS_ITS_KEY})[0]])'
     found = conflict("claim.policy", "claim.onConflict", "claim.part.text", own)
-    yield Variable(
+    yield CelVariable(
         "spreadConflicts", "As messages.", f"variables.spreadClashes.map(claim, {found})"
     )

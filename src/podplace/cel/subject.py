@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from podplace.cel.syntax import Variable, choose, let, record, sparse
+from podplace.cel.syntax import CelVariable, choose, let, record, sparse
 from podplace.kube.keys import REQUIRED
 from podplace.merge.record import FIELD_MARK, TOLERATION_FIELDS
 
@@ -87,26 +87,28 @@ def _identities() -> str:
 
 
 SUBJECT: Final = (
-    Variable("isDaemonSet", "Otherwise it is a pod.", 'request.kind.kind == "DaemonSet"'),
-    Variable(
+    CelVariable("isDaemonSet", "Otherwise it is a pod.", 'request.kind.kind == "DaemonSet"'),
+    CelVariable(
         "template",
         "The pod, or the DaemonSet's template.",
         "variables.isDaemonSet ? object.spec.template : object",
     ),
-    Variable("spec", "The pod's spec.", "variables.template.spec"),
-    Variable("labels", "The pod's labels.", "variables.template.?metadata.?labels.orValue({})"),
-    Variable(
+    CelVariable("spec", "The pod's spec.", "variables.template.spec"),
+    CelVariable("labels", "The pod's labels.", "variables.template.?metadata.?labels.orValue({})"),
+    CelVariable(
         "owners",
         "The pod's controller, if it has one.",
         "variables.isDaemonSet ? [] :\n"
         "object.metadata.?ownerReferences.orValue([]).filter(o, o.?controller.orValue(false))",
     ),
-    Variable("identities", "The workload as people name it.", _identities()),
-    Variable(
+    CelVariable("identities", "The workload as people name it.", _identities()),
+    CelVariable(
         "givenSelector",
         "The nodeSelector, as a list of key=value.",
         'variables.spec.?nodeSelector.orValue({}).transformList(k, v, string(k) + "=" + string(v))',
     ),
-    Variable("givenTerms", "Each required term, as a list of expressions.", _read_terms()),
-    Variable("givenTolerations", "With every field as text.", read_tolerations("variables.spec")),
+    CelVariable("givenTerms", "Each required term, as a list of expressions.", _read_terms()),
+    CelVariable(
+        "givenTolerations", "With every field as text.", read_tolerations("variables.spec")
+    ),
 )

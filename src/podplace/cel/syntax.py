@@ -21,7 +21,7 @@ class Code(NamedTuple):
     text: str
 
 
-class Variable(NamedTuple):
+class CelVariable(NamedTuple):
     name: str
     comment: str
     code: str

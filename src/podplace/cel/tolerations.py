@@ -6,7 +6,7 @@ from podplace.cel.affinity import action, conflict
 from podplace.cel.bounds import Bounds
 from podplace.cel.policy_data import toleration_data
 from podplace.cel.scope import gathered
-from podplace.cel.syntax import Variable, choose, fold, let, literal, record
+from podplace.cel.syntax import CelVariable, choose, fold, let, literal, record
 from podplace.kube.tolerations import DEFAULT_TOLERATIONS
 
 _DEFAULT_IDS = literal([toleration_data(each)["id"] for each in DEFAULT_TOLERATIONS])
@@ -30,10 +30,10 @@ def _same_value(a: str, b: str) -> str:
     return f'{a}.value == {b}.value && {a}.id.split("|")[1] == {b}.id.split("|")[1]'
 
 
-def toleration_variables(bounds: Bounds) -> Iterator[Variable]:
+def toleration_variables(bounds: Bounds) -> Iterator[CelVariable]:
     claim = record(policy="rule.policy", onConflict="rule.onConflict", it="part")
     is_first = f"!claims.exists(j, other, j < i && {covers('other.it', 'claim.it')})"
-    yield Variable(
+    yield CelVariable(
         "plannedTolerations",
         "Those that no earlier one covers.",
         let(
@@ -42,17 +42,17 @@ def toleration_variables(bounds: Bounds) -> Iterator[Variable]:
             f"claims.transformList(i, claim, {is_first}, claim)",
         ),
     )
-    yield Variable(
+    yield CelVariable(
         "plannedIds",
         "To tell them from the pod's own.",
         "variables.plannedTolerations.map(claim, claim.it.id)",
     )
-    yield Variable(
+    yield CelVariable(
         "removedTolerations",
         "What `remove` strips.",
         gathered("variables.placingRules", "removedTolerations", "part", bounds),
     )
-    yield Variable(
+    yield CelVariable(
         "keptTolerations",
         "The pod's own, less those removed and the 300-second defaults that a policy replaces.",
         "variables.tolerations.filter(t, t.id in variables.plannedIds || (\n"
@@ -69,7 +69,9 @@ def toleration_variables(bounds: Bounds) -> Iterator[Variable]:
         is_new = f"!variables.keptTolerations.exists(t, {covers('t', 'claim.it')})"
         added = f"variables.plannedTolerations.map(claim, {is_new}, claim.it)"
         merged = record(tolerations=f"variables.keptTolerations\n+ {added}", conflicts="[]")
-    yield Variable("placedTolerations", "With each of the policies' that is not covered.", merged)
+    yield CelVariable(
+        "placedTolerations", "With each of the policies' that is not covered.", merged
+    )
 
 
 def _step() -> str:

@@ -19,7 +19,7 @@ from podplace.sources.snapshot import apply_settings
 from podplace.writeback.manifests import Placed, PlacedInventory, place_inventory
 
 
-class Admission(NamedTuple):
+class AdmissionPolicies(NamedTuple):
     """The policies that a cluster applies to each pod as it is made."""
 
     policies: Policies
@@ -36,7 +36,7 @@ class Manifests(NamedTuple):
     namespace: str | None = None
     kinds: Kinds | None = None
     as_is: bool = False
-    admission: Admission | None = None
+    admission: AdmissionPolicies | None = None
 
 
 def place_manifests(
@@ -56,7 +56,7 @@ def place_manifests(
 
 
 def _admitted(
-    placed: Placed, admission: Admission, inventory: Inventory, policies: Policies
+    placed: Placed, admission: AdmissionPolicies, inventory: Inventory, policies: Policies
 ) -> Placed:
     context = inventory.context_of(placed.workload)
     try:

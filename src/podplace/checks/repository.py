@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeAlias, TypeVar
 from msgspec.structs import replace
 
 from podplace.checks.check import check_manifests
-from podplace.checks.manifests import Admission, Manifests, deploys_of, place_manifests
+from podplace.checks.manifests import AdmissionPolicies, Manifests, deploys_of, place_manifests
 from podplace.checks.results import FAILING, CheckResult, Unbuilt, Verdict, WorkloadCheck
 from podplace.documents import Document
 from podplace.policy.context import SystemNamespaces
@@ -35,7 +35,7 @@ class RepositoryState(NamedTuple):
     policies: Policies
     namespace: str | None = None
     kinds: Kinds | None = None
-    in_cluster: Admission | None = None
+    in_cluster: AdmissionPolicies | None = None
 
 
 class Base(NamedTuple):
@@ -107,9 +107,9 @@ def _if_readable(state: RepositoryState, app: GitopsApp) -> GitopsApp:
 
 
 def _manifests(state: RepositoryState, documents: Sequence[Document]) -> Manifests:
-    policies, system = state.in_cluster or Admission(Policies([]), SystemNamespaces())
+    policies, system = state.in_cluster or AdmissionPolicies(Policies([]), SystemNamespaces())
     in_force = {each.id: each for each in (*policies, *policies_in(documents, state.namespace))}
-    admission = Admission(Policies(list(in_force.values())), system)
+    admission = AdmissionPolicies(Policies(list(in_force.values())), system)
     return Manifests(documents, state.namespace, state.kinds, as_is=True, admission=admission)
 
 

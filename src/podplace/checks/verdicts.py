@@ -13,7 +13,7 @@ from podplace.kube.pod import Pod
 from podplace.kube.pod_spec import PodSpec, with_daemon_tolerations
 from podplace.kube.terms import Expression
 from podplace.merge import Outcome
-from podplace.policy.placement import Item, Removal, Requirement
+from podplace.policy.placement import ListItem, Removal, Requirement
 from podplace.results import Finding, Severity
 from podplace.simulator.admit import admit, charge_quotas, delete
 from podplace.simulator.cluster import Cluster
@@ -264,7 +264,7 @@ def _reasons(
     )
 
 
-def _effects(part: Requirement | Item | Removal) -> list[Expression | tuple[Filter, str]]:
+def _effects(part: Requirement | ListItem | Removal) -> list[Expression | tuple[Filter, str]]:
     if isinstance(part, Requirement):
         return list(part.nodes.expressions)
     if isinstance(part, Removal):

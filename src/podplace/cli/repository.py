@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from podplace.checks.manifests import Admission
+from podplace.checks.manifests import AdmissionPolicies
 from podplace.checks.repository import Base, RepositoryState
 from podplace.cli.gitops import GitopsOptions, build_with_progress
 from podplace.cli.options import ClusterOptions, PolicyOptions, read_inputs
@@ -53,10 +53,10 @@ def read_repository(
     return state, Base(gitops.base, old)
 
 
-async def _read_cluster(client: "Client") -> tuple[Snapshot, Admission | None]:
+async def _read_cluster(client: "Client") -> tuple[Snapshot, AdmissionPolicies | None]:
     from podplace.sources.cluster.policies import read_policies_in_force
     from podplace.sources.cluster.snapshot import read_snapshot
 
     snapshot, own = await read_snapshot(client), await read_policies_in_force(client, None)
     snapshot.unchecked += (*own.problems, *own.warnings)
-    return snapshot, Admission(own.policies, own.system or SystemNamespaces())
+    return snapshot, AdmissionPolicies(own.policies, own.system or SystemNamespaces())

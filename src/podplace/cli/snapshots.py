@@ -24,6 +24,11 @@ def snapshot_options(command: Command) -> Command:
     return with_flags(command, (saved, live))
 
 
+def require_one_source(nodes: Sequence[str], is_live: bool) -> None:
+    if bool(nodes) == is_live:
+        raise click.UsageError("say where the nodes come from: either --nodes FILE or --cluster")
+
+
 def read_saved(paths: Sequence[str]) -> "Snapshot":
     from podplace.documents.saved_list import SavedList
     from podplace.sources.snapshot import load_snapshot
@@ -38,8 +43,7 @@ def read_visible(
     """A saved cluster, or as much of a live one as the user may list."""
     from podplace.sources.cluster.snapshot import read_what_is_allowed
 
-    if bool(nodes) == is_live:
-        raise click.UsageError("say where the nodes come from: either --nodes FILE or --cluster")
+    require_one_source(nodes, is_live)
     if nodes:
         return read_saved(nodes)
     with progress_bar("reading pods") as progress:

@@ -4,7 +4,13 @@ from typing import Final
 
 from podplace.dialects.runtime import Product, RuntimePods, UnwritableError
 from podplace.edits import value_at, with_value
-from podplace.kube.keys import PREFERRED, PREFERRED_NODES_PATH, REQUIRED, REQUIRED_TERMS_PATH
+from podplace.kube.keys import (
+    PREFERRED,
+    PREFERRED_NODES_PATH,
+    REQUIRED,
+    REQUIRED_TERMS_PATH,
+    SPREAD,
+)
 from podplace.results import FieldPath, Object, format_path, join_words
 
 _SHARED_TOLERATIONS: Final = ("scheduling", "userPods", "tolerations")
@@ -14,7 +20,6 @@ _PURPOSE_TERM: Final = {
         {"key": "hub.jupyter.org/node-purpose", "operator": "In", "values": ["user"]}
     ]
 }
-_SPREAD: Final = "topologySpreadConstraints"
 # Each key under `singleuser`, and where it goes in the pod.
 _IN_POD: Final[dict[FieldPath, FieldPath]] = {
     ("nodeSelector",): ("nodeSelector",),
@@ -25,7 +30,7 @@ _IN_POD: Final[dict[FieldPath, FieldPath]] = {
     ("extraPodAffinity", "preferred"): ("affinity", "podAffinity", PREFERRED),
     ("extraPodAntiAffinity", "required"): ("affinity", "podAntiAffinity", REQUIRED),
     ("extraPodAntiAffinity", "preferred"): ("affinity", "podAntiAffinity", PREFERRED),
-    ("extraPodConfig", _SPREAD): (_SPREAD,),
+    ("extraPodConfig", SPREAD): (SPREAD,),
 }
 # In `extraPodConfig`, each of these replaces what the keys above give.
 _OVERRIDES: Final = frozenset(
@@ -86,7 +91,7 @@ def _fields(values: Object) -> list[str]:
         "tolerations",
         "podAffinity",
         "podAntiAffinity",
-        _SPREAD,
+        SPREAD,
         *node_affinity,
     ]
 

@@ -6,7 +6,7 @@ from typing import Final
 from podplace.audit.results import PodVerdict
 from podplace.audit.verdicts import AuditedPod
 from podplace.fix.results import Allowances, BlockedError
-from podplace.kinds.controllers import Controller
+from podplace.kinds.controllers import ControllerSpec
 from podplace.kube.pod import Owner, Pod
 from podplace.results import Object, join_words, name_some
 from podplace.simulator.cluster import Cluster
@@ -115,7 +115,7 @@ def revision_warnings(owner: Owner, pods: Sequence[Pod]) -> Iterator[str]:
 
 
 def _below_partition(spec: Object, pods: Sequence[Pod]) -> list[str]:
-    controller = Controller.of("StatefulSet", spec)
+    controller = ControllerSpec.of("StatefulSet", spec)
     first_updated = controller.first_ordinal + controller.partition
     return [pod.name for pod in pods if ordinal_of(pod) < first_updated]
 

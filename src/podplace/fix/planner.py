@@ -11,7 +11,7 @@ from podplace.fix.evictions import why_eviction_is_refused
 from podplace.fix.restarts import why_not_restart, why_restart_is_refused
 from podplace.fix.results import Allowances, BlockedError, Method, Move
 from podplace.fix.room import Landing, take_room, why_no_room
-from podplace.kinds.controllers import ONE_BY_ONE, Controller
+from podplace.kinds.controllers import ONE_BY_ONE, ControllerSpec
 from podplace.kube.owners import Identity
 from podplace.kube.pod import Owner, Pod
 from podplace.results import name_some
@@ -179,7 +179,7 @@ class Planner:
 
 def _restarting(candidate: _Candidate, deployment: Owner) -> Change:
     old, replacement = in_order_of_deletion(candidate.siblings), candidate.replacements[0]
-    strategy = Controller.of("Deployment", deployment.load()["spec"]).strategy(len(old))
+    strategy = ControllerSpec.of("Deployment", deployment.load()["spec"]).strategy(len(old))
     return Change([replacement.of(pod, is_restarted=True) for pod in old], old, strategy=strategy)
 
 

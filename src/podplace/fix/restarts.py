@@ -6,7 +6,7 @@ from typing import Final
 
 from podplace.fix.replicas import Replicas, attempts, has_one_revision
 from podplace.fix.results import BlockedError, StalledError
-from podplace.kinds.controllers import Controller
+from podplace.kinds.controllers import ControllerSpec
 from podplace.kube.pod import Pod
 from podplace.results import Object, count_of
 from podplace.simulator.filters.volumes import claim_of
@@ -27,7 +27,7 @@ def why_not_restart(snapshot: Snapshot, deployment: Object, strays: Sequence[Pod
     owners = deployment["metadata"].get("ownerReferences") or ()
     if any(each["kind"] == "ClusterServiceVersion" for each in owners):
         return "OLM would undo a restart"
-    strategy = Controller.of("Deployment", spec).strategy(spec["replicas"])
+    strategy = ControllerSpec.of("Deployment", spec).strategy(spec["replicas"])
     if not strategy.surge:
         return "its strategy does not surge"
     # A rollout asks no disruption budget, so it must stay within them by itself.

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from podplace.edits import ValuePath, resolve, value_at, with_value
 from podplace.kinds.adapter import (
-    AFFINITY_PARTS,
     ROOT,
     TOP,
     AdapterPods,
@@ -22,6 +21,7 @@ from podplace.kinds.adapter import (
 from podplace.kinds.fields import Slot, path_in_pod
 from podplace.kinds.workflows import CALLER, inherited_from_callers
 from podplace.kinds.workload import SKIP_LABEL, Role, Workload
+from podplace.kube.keys import AFFINITY_PARTS
 from podplace.kube.objects import METADATA, labels_of, require_shape
 from podplace.kube.owners import Identity
 from podplace.kube.terms import as_text

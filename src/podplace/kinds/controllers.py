@@ -33,7 +33,7 @@ AT_ONCE: Final = Strategy(0, 2**31)
 ONE_BY_ONE: Final = Strategy(0, 1)
 
 
-class Controller(Struct, frozen=True):
+class ControllerSpec(Struct, frozen=True):
     """`replicas` is None if the manifest leaves the number to an autoscaler or the default.
 
     One that `is_ordered` makes each pod only once those before it are ready. Ordinals below

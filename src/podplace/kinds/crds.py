@@ -2,16 +2,14 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Final
 
 import msgspec
 
 from podplace.documents import Document
 from podplace.edits import value_at
+from podplace.kube.keys import CRD_KIND
 from podplace.kube.objects import objects_in
 from podplace.results import InputError, Object, Problem
-
-_CRD: Final = "CustomResourceDefinition"
 
 
 class Crds:
@@ -27,7 +25,7 @@ class Crds:
         in_cluster: Mapping[tuple[str, str], bytes],
     ) -> None:
         if given and not any(map(_may_hold_crds, given)):
-            raise InputError(Problem(f"there is no {_CRD} in what --crds names"))
+            raise InputError(Problem(f"there is no {CRD_KIND} in what --crds names"))
         self._documents = [each for each in (*given, *inputs) if _may_hold_crds(each)]
         self._in_cluster = in_cluster
 
@@ -50,7 +48,7 @@ class Crds:
                         value_at(crd, ("spec", "group")),
                         value_at(crd, ("spec", "names", "kind")),
                     )
-                    if crd["kind"] == _CRD and names == (group, kind):
+                    if crd["kind"] == CRD_KIND and names == (group, kind):
                         yield crd
         if served := self._in_cluster.get((group, kind)):
             yield msgspec.json.decode(served)
@@ -58,4 +56,6 @@ class Crds:
 
 def _may_hold_crds(document: Document) -> bool:
     kind = document.kind
-    return kind == _CRD or ((not kind or kind.endswith("List")) and document.has(_CRD.encode()))
+    return kind == CRD_KIND or (
+        (not kind or kind.endswith("List")) and document.has(CRD_KIND.encode())
+    )

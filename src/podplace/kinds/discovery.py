@@ -7,8 +7,8 @@ from typing import Any, Final
 from msgspec import Struct
 from msgspec.structs import replace
 
-from podplace.kinds.adapter import AFFINITY_PARTS, EACH, AdapterPods
-from podplace.kube.keys import PLACEMENT_FIELDS, REQUIRED
+from podplace.kinds.adapter import EACH, AdapterPods
+from podplace.kube.keys import AFFINITY_PARTS, PLACEMENT_FIELDS, REQUIRED
 from podplace.results import Object
 
 # Sections that only wrap a pod's settings. Creating any other might switch a component on.

@@ -8,8 +8,7 @@ from msgspec import Struct
 
 from podplace.documents import Source, load_value, parse, rewrite, to_yaml
 from podplace.edits import ValuePath, diff, resolve, value_at, with_value
-from podplace.kinds.adapter import AFFINITY_PARTS
-from podplace.kube.keys import PREFERRED, REQUIRED, REQUIRED_TERMS_PATH
+from podplace.kube.keys import AFFINITY_PARTS, PREFERRED, REQUIRED, REQUIRED_TERMS_PATH
 from podplace.kube.logic import additions
 from podplace.kube.objects import POD_SPEC, require_shape
 from podplace.kube.requirements import NodeRequirements, required_terms

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any, Final
 
+from podplace.kube.formats import DNS_LABEL
 from podplace.results import FieldPath, Object
 
-_CONTAINER_NAME: Final = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
 # What is below these describes other objects' pods, as in a Kyverno rule.
 _DESCRIBING: Final = re.compile(r"patch|pattern|mutate|validate|match", re.I)
 _NOT_WANTED_STATE: Final = ("metadata", "status")
@@ -47,7 +47,7 @@ def _is_template(value: Object) -> bool:
         and isinstance(containers, list)
         and bool(containers)
         and all(
-            isinstance(each, dict) and _CONTAINER_NAME.fullmatch(str(each.get("name", "")))
+            isinstance(each, dict) and DNS_LABEL.fullmatch(str(each.get("name", "")))
             for each in containers
         )
     )

@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Final, TypeAlias
 
 _NAME: Final = re.compile(r"[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?")
-_DNS_LABEL: Final = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
+DNS_LABEL: Final = re.compile(r"[a-z0-9]([-a-z0-9]*[a-z0-9])?")
 _GLOB: Final = re.compile(r"([-a-z0-9.*?]|\[!?([a-z0-9](-[a-z0-9])?)+\])+")
 _NAME_RULE: Final = (
     "up to 63 letters, digits, '-', '_' or '.', starting and ending with a letter or digit"
@@ -12,7 +12,7 @@ _NAME_RULE: Final = (
 
 
 def _is_subdomain(text: str) -> bool:
-    return len(text) <= 253 and all(_DNS_LABEL.fullmatch(part) for part in text.split("."))
+    return len(text) <= 253 and all(DNS_LABEL.fullmatch(part) for part in text.split("."))
 
 
 def label_key_problem(text: str) -> str | None:
@@ -54,7 +54,7 @@ def optional_pool_problem(text: str) -> str | None:
 
 
 def namespace_problem(text: str) -> str | None:
-    if len(text) <= 63 and _DNS_LABEL.fullmatch(text):
+    if len(text) <= 63 and DNS_LABEL.fullmatch(text):
         return None
     return f"{text!r} is not a namespace's name: use up to 63 lower-case letters, digits or '-'"
 

@@ -2,11 +2,15 @@
 
 from typing import Final
 
-PLACEMENT_FIELDS: Final = ("nodeSelector", "tolerations", "affinity", "topologySpreadConstraints")
+SPREAD: Final = "topologySpreadConstraints"
+PLACEMENT_FIELDS: Final = ("nodeSelector", "tolerations", "affinity", SPREAD)
+AFFINITY_PARTS: Final = ("nodeAffinity", "podAffinity", "podAntiAffinity")
 REQUIRED: Final = "requiredDuringSchedulingIgnoredDuringExecution"
 PREFERRED: Final = "preferredDuringSchedulingIgnoredDuringExecution"
 REQUIRED_TERMS_PATH: Final = ("affinity", "nodeAffinity", REQUIRED, "nodeSelectorTerms")
 PREFERRED_NODES_PATH: Final = ("affinity", "nodeAffinity", PREFERRED)
+
+CRD_KIND: Final = "CustomResourceDefinition"
 
 OS_LABEL: Final = "kubernetes.io/os"
 OS_LABELS: Final = (OS_LABEL, "beta.kubernetes.io/os")

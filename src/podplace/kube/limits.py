@@ -28,7 +28,7 @@ from podplace.results import Object, join_words
 _RANGE_FIELDS: Final = ("min", "max", "default", "defaultRequest", "maxLimitRequestRatio")
 
 
-class _Bounds(Struct, frozen=True):
+class _ResourceBounds(Struct, frozen=True):
     """For each container, or for the whole pod."""
 
     is_for_pod: bool
@@ -43,7 +43,7 @@ class LimitRange(Struct, frozen=True):
     name: str
     requests: Resources
     limits: Resources
-    bounds: tuple[_Bounds, ...]
+    bounds: tuple[_ResourceBounds, ...]
 
     @classmethod
     def of(cls, obj: Object) -> Self:
@@ -61,7 +61,7 @@ class LimitRange(Struct, frozen=True):
                 limits |= most | default
                 requests |= least | most | default | request
             if kind in ("Container", "Pod"):
-                bounds.append(_Bounds(kind == "Pod", least, most, ratio))
+                bounds.append(_ResourceBounds(kind == "Pod", least, most, ratio))
         return cls(name_of(obj), requests, limits, tuple(bounds))
 
     def with_defaults(self, spec: Object) -> Object:
@@ -89,7 +89,9 @@ class LimitRange(Struct, frozen=True):
                     yield f"LimitRange {self.name} wants {user} to have {rule}"
 
 
-def _broken_bounds(bounds: _Bounds, requests: Resources, limits: Resources) -> Iterator[str]:
+def _broken_bounds(
+    bounds: _ResourceBounds, requests: Resources, limits: Resources
+) -> Iterator[str]:
     for name, least in bounds.least.items():
         if min(requests.get(name, 0), limits.get(name, least)) < least:
             yield f"a request of at least {format_quantity(name, least)} {name}"

@@ -121,14 +121,14 @@ class Owner(NamedTuple):
         return msgspec.json.decode(self.text, type=Object)
 
 
-class _Container(TypedDict, total=False):
+class _ContainerFields(TypedDict, total=False):
     name: Any
     resources: Any
     ports: Any
     restartPolicy: Any
 
 
-class _Volume(TypedDict, total=False):
+class _VolumeFields(TypedDict, total=False):
     name: Any
     persistentVolumeClaim: dict[str, Any] | None
     ephemeral: dict[str, Any] | None
@@ -144,8 +144,8 @@ class _SpecFields(TypedDict, total=False):
     topologySpreadConstraints: Any
     os: Any
     runtimeClassName: Any
-    containers: list[_Container] | None
-    initContainers: list[_Container] | None
+    containers: list[_ContainerFields] | None
+    initContainers: list[_ContainerFields] | None
     resources: Any
     overhead: Any
     hostNetwork: Any
@@ -156,7 +156,7 @@ class _SpecFields(TypedDict, total=False):
     schedulerName: Any
     schedulingGates: Any
     resourceClaims: Any
-    volumes: list[_Volume] | None
+    volumes: list[_VolumeFields] | None
 
 
 class _ObjectMeta(Struct, frozen=True, rename="camel", gc=False):
@@ -179,7 +179,7 @@ class _PodMeta(_ObjectMeta, frozen=True):
     managed_fields: Raw = Raw(b"")
 
 
-class _Condition(Struct, rename="camel", gc=False):
+class _PodCondition(Struct, rename="camel", gc=False):
     type: str = ""
     status: str | bool = ""
     reason: str | None = None
@@ -195,7 +195,7 @@ class _ContainerStatus(TypedDict, total=False):
 
 class _PodStatus(Struct, frozen=True, rename="camel", gc=False):
     phase: str = "Running"  # A pod that is written by hand has no status.
-    conditions: tuple[_Condition, ...] | None = None
+    conditions: tuple[_PodCondition, ...] | None = None
     container_statuses: tuple[_ContainerStatus, ...] | None = None
     init_container_statuses: tuple[_ContainerStatus, ...] | None = None
 

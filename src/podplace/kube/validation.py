@@ -9,13 +9,12 @@ import msgspec
 from podplace.decoding import Model, decode
 from podplace.kube import schema
 from podplace.kube.formats import ObjectName
-from podplace.kube.keys import PLACEMENT_FIELDS
+from podplace.kube.keys import AFFINITY_PARTS, PLACEMENT_FIELDS
 from podplace.kube.pod_terms import spread_key
 from podplace.kube.resources import ONE, containers_of, is_extended, limits_of, requests_of
 from podplace.results import FieldPath, Object, Problem, format_path
 
-_AFFINITY_PARTS: Final = ("nodeAffinity", "podAffinity", "podAntiAffinity")
-_PLACEMENT_NAMES: Final = (*PLACEMENT_FIELDS, *_AFFINITY_PARTS, "nodeName", "priorityClassName")
+_PLACEMENT_NAMES: Final = (*PLACEMENT_FIELDS, *AFFINITY_PARTS, "nodeName", "priorityClassName")
 _MISSPELLINGS: Final = {
     "nodeSelectors": "nodeSelector",
     "nodeselector": "nodeSelector",
@@ -111,8 +110,8 @@ def misplaced_fields(obj: Object, spec_path: FieldPath) -> Iterator[Problem]:
             items = (((*spec_path, name, index), each) for index, each in enumerate(value))
             holders += ((at, each) for at, each in items if isinstance(each, dict))
     wrong = [(at, name) for at, each in holders for name in _PLACEMENT_NAMES if each.get(name)]
-    wrong += ((spec_path, name) for name in (*_AFFINITY_PARTS, *_MISSPELLINGS) if holder.get(name))
+    wrong += ((spec_path, name) for name in (*AFFINITY_PARTS, *_MISSPELLINGS) if holder.get(name))
     for at, name in wrong:
-        right = ("affinity", name) if name in _AFFINITY_PARTS else (_MISSPELLINGS.get(name, name),)
+        right = ("affinity", name) if name in AFFINITY_PARTS else (_MISSPELLINGS.get(name, name),)
         message = "kubectl refuses this unknown field, and Helm drops it: it belongs at"
         yield Problem(f"{message} {format_path(spec_path + right)}", (*at, name))

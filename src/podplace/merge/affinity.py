@@ -14,7 +14,7 @@ from podplace.kube.logic import additions, implies, is_satisfiable, limit_combin
 from podplace.kube.normal_form import normal_form
 from podplace.kube.requirements import NodeRequirements, required_terms
 from podplace.kube.terms import TERM_PARTS, Term, as_text, describe_terms, extend_term
-from podplace.merge.draft import Draft, Status
+from podplace.merge.draft import DecisionStatus, Draft
 from podplace.merge.resolution import Resolution, ResolvedPart
 from podplace.policy.placement import Requirement
 from podplace.results import Finding, Object, Severity
@@ -99,14 +99,14 @@ def merge_requirements(draft: Draft, resolution: Resolution) -> None:
     overridden: list[ResolvedPart[Requirement]] = []
     while True:
         narrowed, statuses = _try_in_turn(draft, resolution.requirements)
-        if not statuses or statuses[-1][1] is not Status.OVERRODE:
+        if not statuses or statuses[-1][1] is not DecisionStatus.OVERRODE:
             break
         refused = statuses[-1][0]
         _override(draft, refused, statuses)
         overridden.append(refused)
 
     for resolved, status in statuses:
-        if status is Status.KEPT:
+        if status is DecisionStatus.KEPT:
             _record_conflict(draft, resolved, narrowed.own)
         elif resolved not in overridden:
             draft.decide(resolved.part, status)
@@ -118,36 +118,38 @@ def merge_requirements(draft: Draft, resolution: Resolution) -> None:
         draft.spec = original
         return
     for removal in removals:
-        draft.decide(removal, Status.REMOVED)
+        draft.decide(removal, DecisionStatus.REMOVED)
 
 
 def _try_in_turn(
     draft: Draft, parts: Sequence[ResolvedPart[Requirement]]
-) -> tuple[_Narrowed, list[tuple[ResolvedPart[Requirement], Status]]]:
+) -> tuple[_Narrowed, list[tuple[ResolvedPart[Requirement], DecisionStatus]]]:
     """Stops at a conflict to override, since what that strips can settle earlier conflicts."""
     narrowed = _Narrowed.start(NodeRequirements.of(draft.spec))
     statuses = []
     for resolved in parts:
         if further := narrowed.conjoin(resolved.part.nodes):
-            statuses.append((resolved, Status.PRESENT if further == narrowed else Status.ADDED))
+            statuses.append(
+                (resolved, DecisionStatus.PRESENT if further == narrowed else DecisionStatus.ADDED)
+            )
             narrowed = further
         elif draft.action(resolved.part, resolved.on_conflict) == "Override":
-            statuses.append((resolved, Status.OVERRODE))
+            statuses.append((resolved, DecisionStatus.OVERRODE))
             break
         else:
-            statuses.append((resolved, Status.KEPT))
+            statuses.append((resolved, DecisionStatus.KEPT))
     return narrowed, statuses
 
 
 def _override(
     draft: Draft,
     resolved: ResolvedPart[Requirement],
-    statuses: list[tuple[ResolvedPart[Requirement], Status]],
+    statuses: list[tuple[ResolvedPart[Requirement], DecisionStatus]],
 ) -> None:
     _record_conflict(draft, resolved, NodeRequirements.of(draft.spec))
     if not _strip_keys(draft, resolved.part.keys):
         # It clashes only through an earlier affinity of several terms, so those keys go too.
-        earlier = (other for other, status in statuses if status is not Status.KEPT)
+        earlier = (other for other, status in statuses if status is not DecisionStatus.KEPT)
         _strip_keys(draft, {key for other in earlier for key in other.part.keys})
 
 
@@ -218,7 +220,9 @@ def merge_affinity_terms(draft: Draft, resolution: Resolution) -> None:
         for item in resolution.affinity_terms:
             if item.path == path:
                 wanted = normal_form(item.value)
-                draft.decide(item, Status.PRESENT if wanted in present else Status.ADDED)
+                draft.decide(
+                    item, DecisionStatus.PRESENT if wanted in present else DecisionStatus.ADDED
+                )
                 if wanted not in present:
                     present.add(wanted)
                     terms.append(item.value)

@@ -9,12 +9,12 @@ from msgspec import Struct
 from podplace.edits import value_at, with_value
 from podplace.kube.tolerations import TolerationIndex
 from podplace.policy.model import OnConflict
-from podplace.policy.placement import Item, Removal, Requirement
+from podplace.policy.placement import ListItem, Removal, Requirement
 from podplace.policy.policy import Rule
 from podplace.results import Edit, FieldPath, Finding, Object, Severity
 
 
-class Status(StrEnum):
+class DecisionStatus(StrEnum):
     ADDED = "added"
     PRESENT = "already there"
     OVERRODE = "overrode the workload's own"
@@ -27,12 +27,16 @@ class Status(StrEnum):
 class Decision(Struct, frozen=True, gc=False):
     """What became of one part of a policy."""
 
-    part: Requirement | Item | Removal
-    status: Status
+    part: Requirement | ListItem | Removal
+    status: DecisionStatus
 
     @property
     def is_change(self) -> bool:
-        return self.status in (Status.ADDED, Status.OVERRODE, Status.REMOVED)
+        return self.status in (
+            DecisionStatus.ADDED,
+            DecisionStatus.OVERRODE,
+            DecisionStatus.REMOVED,
+        )
 
     @property
     def policy(self) -> str:
@@ -79,13 +83,13 @@ class Draft:
             path, value = path[:-1], with_value(value_at(self.spec, path[:-1]), path[-1:], None)
         self.spec = with_value(self.spec, path, value or None)
 
-    def decide(self, part: Requirement | Item | Removal, status: Status) -> None:
+    def decide(self, part: Requirement | ListItem | Removal, status: DecisionStatus) -> None:
         self.decisions.append(Decision(part, status))
 
-    def action(self, part: Requirement | Item, on_conflict: OnConflict) -> OnConflict:
+    def action(self, part: Requirement | ListItem, on_conflict: OnConflict) -> OnConflict:
         return "Keep" if on_conflict == "Override" and self._why_no_override(part) else on_conflict
 
-    def _why_no_override(self, part: Requirement | Item) -> str:
+    def _why_no_override(self, part: Requirement | ListItem) -> str:
         # A RuntimeClass brings placement of its own, and the API server refuses to lose it.
         if self.spec.get("runtimeClassName"):
             return "Override does not apply to a pod with a runtimeClassName"
@@ -94,11 +98,15 @@ class Draft:
         return ""
 
     def conflict(
-        self, part: Requirement | Item, on_conflict: OnConflict, wanted: str, own: str
+        self, part: Requirement | ListItem, on_conflict: OnConflict, wanted: str, own: str
     ) -> None:
         """Record a conflict, and how it ends."""
         action = self.action(part, on_conflict)
-        status = {"Keep": Status.KEPT, "Override": Status.OVERRODE, "Deny": Status.DENIED}[action]
+        status = {
+            "Keep": DecisionStatus.KEPT,
+            "Override": DecisionStatus.OVERRODE,
+            "Deny": DecisionStatus.DENIED,
+        }[action]
         self.decide(part, status)
         policy = self.decisions[-1].policy
         clash = f"policy {policy} wants {wanted}, but the workload asks for {own}"

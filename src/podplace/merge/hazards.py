@@ -8,9 +8,9 @@ from msgspec.structs import replace
 
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.tolerations import Toleration, TolerationIndex
-from podplace.merge.draft import Draft, Status
+from podplace.merge.draft import DecisionStatus, Draft
 from podplace.merge.scope import ScopedRules
-from podplace.policy.placement import ARCHITECTURE_KEY, Item
+from podplace.policy.placement import ARCHITECTURE_KEY, ListItem
 from podplace.results import Finding, Severity
 
 _ARCHITECTURE_NAME: Final = re.compile(r"\b(arm(64)?|aarch64|graviton\d*|ppc64le|s390x)\b", re.I)
@@ -20,11 +20,11 @@ def toleration_hazards(draft: Draft, scoped: ScopedRules) -> Iterator[Finding]:
     for_an_architecture = {rule.policy for rule, _ in scoped if rule.placement.selects_architecture}
     for decision in draft.decisions:
         item = decision.part
-        if not isinstance(item, Item) or item.path != ("tolerations",):
+        if not isinstance(item, ListItem) or item.path != ("tolerations",):
             continue
         wanted, policy = Toleration.of(item.value), item.origin.policy
         if (
-            decision.status is Status.ADDED
+            decision.status is DecisionStatus.ADDED
             and (policy in for_an_architecture or _names_architecture(wanted))
             and not _has_chosen(draft, wanted)
         ):

@@ -12,11 +12,11 @@ from podplace.kube.terms import Term
 from podplace.kube.tolerations import DEFAULT_TOLERATIONS, Toleration, TolerationIndex
 from podplace.merge.scope import ScopedRules, narrow
 from podplace.policy.model import OnConflict
-from podplace.policy.placement import Item, Placement, Removal, Requirement
+from podplace.policy.placement import ListItem, Placement, Removal, Requirement
 from podplace.policy.policy import Rule
 from podplace.results import Finding, Severity, join_words
 
-Part = TypeVar("Part", Requirement, Item)
+Part = TypeVar("Part", Requirement, ListItem)
 
 
 class ResolvedPart(Struct, Generic[Part], frozen=True):
@@ -30,15 +30,15 @@ class Resolution(Struct, frozen=True, dict=True):
     """What the policies ask together. Nothing in it contradicts anything else in it."""
 
     requirements: tuple[ResolvedPart[Requirement], ...]
-    tolerations: tuple[ResolvedPart[Item], ...]
-    affinity_terms: tuple[Item, ...]
-    spread: tuple[ResolvedPart[Item], ...]
+    tolerations: tuple[ResolvedPart[ListItem], ...]
+    affinity_terms: tuple[ListItem, ...]
+    spread: tuple[ResolvedPart[ListItem], ...]
     removed_labels: tuple[Removal, ...]
     removed_tolerations: tuple[Removal, ...]
     findings: tuple[Finding, ...]
 
     @cached_property
-    def planned(self) -> dict[Toleration, ResolvedPart[Item]]:
+    def planned(self) -> dict[Toleration, ResolvedPart[ListItem]]:
         """The `tolerations`, in order, by what they mean."""
         return {Toleration.of(resolved.part.value): resolved for resolved in self.tolerations}
 
@@ -97,7 +97,7 @@ def _requirements(
 
 def _tolerations(
     ranked: list[tuple[Rule, Placement]], findings: list[Finding]
-) -> Iterator[ResolvedPart[Item]]:
+) -> Iterator[ResolvedPart[ListItem]]:
     standing = TolerationIndex()
     owners: dict[Toleration, str] = {}
     for rule, placement in ranked:
@@ -115,8 +115,8 @@ def _tolerations(
 
 def _spread(
     ranked: list[tuple[Rule, Placement]], findings: list[Finding]
-) -> Iterator[ResolvedPart[Item]]:
-    standing: dict[tuple[str, str], Item] = {}
+) -> Iterator[ResolvedPart[ListItem]]:
+    standing: dict[tuple[str, str], ListItem] = {}
     for rule, placement in ranked:
         for item in placement.spread:
             owner = standing.setdefault(spread_key(item.value), item)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from podplace.kube.keys import UNCOUNTED_LABELS
 from podplace.kube.pod_terms import describe_spread, spread_key, spread_settings_differ
-from podplace.merge.draft import Draft, Status
+from podplace.merge.draft import DecisionStatus, Draft
 from podplace.merge.resolution import Resolution
 from podplace.results import Finding, Object, Severity
 
@@ -16,7 +16,7 @@ def merge_spread(draft: Draft, resolution: Resolution) -> None:
         keys = [spread_key(constraint or {}) for constraint in constraints]
         index = keys.index(key) if (key := spread_key(item.value)) in keys else len(keys)
         if index < len(keys) and not spread_settings_differ(item.value, constraints[index]):
-            draft.decide(item, Status.PRESENT)
+            draft.decide(item, DecisionStatus.PRESENT)
             continue
         if not (wanted := _with_selector(item.value, draft.labels)):
             message = (
@@ -26,10 +26,10 @@ def merge_spread(draft: Draft, resolution: Resolution) -> None:
             draft.findings.append(
                 Finding(Severity.WARNING, "spread-without-labels", message, item.origin.policy)
             )
-            draft.decide(item, Status.SKIPPED)
+            draft.decide(item, DecisionStatus.SKIPPED)
             continue
         if index == len(keys):
-            draft.decide(item, Status.ADDED)
+            draft.decide(item, DecisionStatus.ADDED)
         else:
             own = describe_spread(constraints[index])
             draft.conflict(item, resolved.on_conflict, describe_spread(item.value), own)

@@ -4,9 +4,9 @@ from collections.abc import Container
 from typing import Any
 
 from podplace.kube.tolerations import DEFAULT_TOLERATIONS, Toleration, TolerationIndex
-from podplace.merge.draft import Draft, Status
+from podplace.merge.draft import DecisionStatus, Draft
 from podplace.merge.resolution import Resolution, ResolvedPart
-from podplace.policy.placement import Item
+from podplace.policy.placement import ListItem
 
 
 class _Entries:
@@ -33,7 +33,7 @@ def merge_tolerations(draft: Draft, resolution: Resolution) -> None:
         for removal in resolution.removed_tolerations:
             if removal.key in keys:
                 keys.remove(removal.key)
-                draft.decide(removal, Status.REMOVED)
+                draft.decide(removal, DecisionStatus.REMOVED)
         pairs = [(each, item) for each, item in pairs if each.key in keys or each in spared]
     entries = _Entries(pairs)
     for wanted, resolved in planned.items():
@@ -46,13 +46,13 @@ def merge_tolerations(draft: Draft, resolution: Resolution) -> None:
 def _with_toleration(
     draft: Draft,
     entries: _Entries,
-    resolved: ResolvedPart[Item],
+    resolved: ResolvedPart[ListItem],
     wanted: Toleration,
     planned: Container[Toleration],
 ) -> _Entries:
     is_covered = any(entries.index.covering(wanted))
     if not (rivals := _rivals(entries, wanted, planned)):
-        draft.decide(resolved.part, Status.PRESENT if is_covered else Status.ADDED)
+        draft.decide(resolved.part, DecisionStatus.PRESENT if is_covered else DecisionStatus.ADDED)
     else:
         draft.conflict(
             resolved.part, resolved.on_conflict, f"the toleration {wanted}", str(rivals[0])

@@ -58,8 +58,9 @@ def draw(
     for sign, bindings in ((-1, were - are), (1, are - were)):
         for pod, node in bindings:
             gains.setdefault(workload_of(pod), Counter())[node] += sign
-    sees_all_pods = "Pod" in snapshot.listed and not snapshot.lacks_some_pods
-    return Drawing(list(cluster.nodes.index_of), drawn, list(_relocations(gains)), sees_all_pods)
+    return Drawing(
+        list(cluster.nodes.index_of), drawn, list(_relocations(gains)), snapshot.has_all_pods
+    )
 
 
 def _relocations(gains: dict[WorkloadKey, Counter[str]]) -> Iterator[Relocation]:

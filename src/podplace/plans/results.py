@@ -14,11 +14,11 @@ def noun_for(label: str) -> str:
     return "node" if label == HOSTNAME_LABEL else label.rpartition("/")[2]
 
 
-class _Result(Struct, frozen=True, rename="camel"):
+class _PlanPart(Struct, frozen=True, rename="camel"):
     pass
 
 
-class PlanCounts(_Result, frozen=True):
+class PlanCounts(_PlanPart, frozen=True):
     """`pods` is how many there are afterwards. The manifests make `created` of them."""
 
     pods: int
@@ -28,7 +28,7 @@ class PlanCounts(_Result, frozen=True):
     created: int
 
 
-class AffectedPods(_Result, frozen=True):
+class AffectedPods(_PlanPart, frozen=True):
     """Some of one workload's pods. `was_pending` says that they have no node today either."""
 
     kind: str
@@ -50,7 +50,7 @@ class AffectedPods(_Result, frozen=True):
         return f"{self.kind} {self.namespace}/{self.name}"
 
 
-class Blocker(_Result, frozen=True):
+class Blocker(_PlanPart, frozen=True):
     """What would stop a drain or lose data. `code` is stable, and `advice` says what to do."""
 
     kind: str
@@ -61,7 +61,7 @@ class Blocker(_Result, frozen=True):
     advice: str
 
 
-class PoolChange(_Result, frozen=True):
+class PoolChange(_PlanPart, frozen=True):
     """`nodes` is how many it has afterwards."""
 
     name: str
@@ -70,7 +70,7 @@ class PoolChange(_Result, frozen=True):
     after: PoolFill
 
 
-class Loss(_Result, frozen=True):
+class Loss(_PlanPart, frozen=True):
     """What losing some nodes would do. Nothing would make the `lost` pods again."""
 
     pending: list[AffectedPods]
@@ -83,7 +83,7 @@ class Loss(_Result, frozen=True):
         return not (self.pending or self.preempted or self.lost)
 
 
-class Sizing(_Result, frozen=True):
+class Sizing(_PlanPart, frozen=True):
     """How many nodes a pool needs. `nodes` is None if no number would do.
 
     `nodes_for_the_rest` is then enough for all the pods but the `hopeless` ones. `decided_by` is
@@ -104,7 +104,7 @@ class Sizing(_Result, frozen=True):
     hopeless: list[AffectedPods]
 
 
-class Plan(_Result, frozen=True):
+class Plan(_PlanPart, frozen=True):
     """`ok` says that no pod would be Pending, preempted or blocked, and that each loss is survived.
 
     `bindings` has the node of each pod that is scheduled, and `new_nodes` what autoscalers would

@@ -5,7 +5,7 @@ from typing import Final, TypeAlias
 
 from msgspec.structs import replace
 
-from podplace.kube.keys import OS_LABEL, PREFERRED_NODES_PATH, REQUIRED
+from podplace.kube.keys import OS_LABEL, PREFERRED_NODES_PATH, REQUIRED, SPREAD
 from podplace.kube.logic import conjoin, is_satisfiable
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.terms import Expression, Term, describe_terms, extend_term, read_labels
@@ -14,7 +14,7 @@ from podplace.policy.model import LabelChoices, PolicyFields, Remove
 from podplace.policy.placement import (
     OPEN_VALUE,
     PER_NAMESPACE,
-    Item,
+    ListItem,
     Origin,
     Placement,
     Removal,
@@ -24,7 +24,7 @@ from podplace.policy.placement import (
 from podplace.results import InputError, Object, Problem, join_words
 
 OriginOf: TypeAlias = Callable[[str], Origin]
-SharedItems: TypeAlias = dict[Origin, tuple[Item, ...]]
+SharedItems: TypeAlias = dict[Origin, tuple[ListItem, ...]]
 """What one policy's rules have made so far, so that an override holds no copy of it."""
 
 _PREFERENCE_WEIGHT: Final = 100
@@ -37,7 +37,7 @@ def expand(settings: PolicyFields, origin_of: OriginOf, shared: SharedItems) -> 
     """The placement, or an InputError if its requirements contradict each other."""
     if (origin := origin_of("tolerations")) not in shared:
         written = settings.tolerations or ()
-        shared[origin] = tuple(Item(("tolerations",), t.to_object(), origin) for t in written)
+        shared[origin] = tuple(ListItem(("tolerations",), t.to_object(), origin) for t in written)
     affinity = settings.affinity.to_object() if settings.affinity else {}
     needs = [(origin_of(field), nodes) for field, nodes in _node_needs(settings, affinity)]
     if per_namespace := settings.pool_per_namespace:
@@ -45,18 +45,17 @@ def expand(settings: PolicyFields, origin_of: OriginOf, shared: SharedItems) -> 
         needs.append((origin_of(PER_NAMESPACE), _selecting(per_namespace.key, OPEN_VALUE)))
     _refuse_contradictions(needs)
     remove = settings.remove or Remove()
-    spread_field = "topologySpreadConstraints"
     return Placement(
         requirements=_by_key(needs),
         # Those written out come first: the first match decides how long a pod stays.
         tolerations=shared[origin]
         + tuple(
-            Item(("tolerations",), toleration, origin_of(field))
+            ListItem(("tolerations",), toleration, origin_of(field))
             for field, toleration in _implied_tolerations(settings)
         ),
         affinity_terms=tuple(_affinity_terms(settings, affinity, origin_of)),
         spread=tuple(
-            Item((spread_field,), constraint.to_object(), origin_of(spread_field))
+            ListItem((SPREAD,), constraint.to_object(), origin_of(SPREAD))
             for constraint in settings.topology_spread_constraints or ()
         ),
         removed_labels=tuple(Removal(key, origin_of("remove")) for key in remove.node_labels),
@@ -189,15 +188,15 @@ def _implied_tolerations(settings: PolicyFields) -> Iterator[tuple[str, Object]]
 
 def _affinity_terms(
     settings: PolicyFields, affinity: Object, origin_of: OriginOf
-) -> Iterator[Item]:
+) -> Iterator[ListItem]:
     for expression in _any_value(settings.preferred_node_labels or {}):
         preference = {"weight": _PREFERENCE_WEIGHT, "preference": extend_term({}, [expression])}
-        yield Item(PREFERRED_NODES_PATH, preference, origin_of("preferredNodeLabels"))
+        yield ListItem(PREFERRED_NODES_PATH, preference, origin_of("preferredNodeLabels"))
     for part, lists in affinity.items():
         for strength, terms in lists.items():
             if (part, strength) != ("nodeAffinity", REQUIRED):
                 for term in terms:
-                    yield Item(("affinity", part, strength), term, origin_of("affinity"))
+                    yield ListItem(("affinity", part, strength), term, origin_of("affinity"))
 
 
 def role_keys(presets: Sequence[str]) -> tuple[str, ...]:

@@ -45,7 +45,7 @@ class Requirement(Struct, frozen=True):
         return describe_terms(self.nodes.alternatives())
 
 
-class Item(Struct, frozen=True):
+class ListItem(Struct, frozen=True):
     """One item for the list at `path` in a pod's spec."""
 
     path: FieldPath
@@ -62,9 +62,9 @@ class Placement(Struct, frozen=True, dict=True):
     """`requirements` are in the order in which they are tried."""
 
     requirements: tuple[Requirement, ...] = ()
-    tolerations: tuple[Item, ...] = ()
-    affinity_terms: tuple[Item, ...] = ()
-    spread: tuple[Item, ...] = ()
+    tolerations: tuple[ListItem, ...] = ()
+    affinity_terms: tuple[ListItem, ...] = ()
+    spread: tuple[ListItem, ...] = ()
     removed_labels: tuple[Removal, ...] = ()
     removed_tolerations: tuple[Removal, ...] = ()
 
@@ -88,12 +88,12 @@ def on_os(term: Term) -> Term:
     return tuple([Expression(OS_LABEL, e.operator, e.values) for e in term if e.key in OS_LABELS])
 
 
-def is_per_namespace(part: Requirement | Item) -> bool:
+def is_per_namespace(part: Requirement | ListItem) -> bool:
     origin = part.origins[0] if isinstance(part, Requirement) else part.origin
     return origin.path[-1] == PER_NAMESPACE
 
 
-def field_of(part: Requirement | Item | Removal) -> str:
+def field_of(part: Requirement | ListItem | Removal) -> str:
     """The field of the pod that the part goes into."""
     if isinstance(part, Requirement):
         return "nodeSelector" if part.nodes.selector else "nodeAffinity"
@@ -102,7 +102,7 @@ def field_of(part: Requirement | Item | Removal) -> str:
     return str(part.path[1] if part.path[0] == "affinity" else part.path[0])
 
 
-def describe(part: Requirement | Item | Removal) -> str:
+def describe(part: Requirement | ListItem | Removal) -> str:
     if isinstance(part, Requirement):
         return str(part)
     if isinstance(part, Removal):

@@ -8,7 +8,7 @@ from podplace.audit.workloads import Evaluation
 from podplace.fix.results import Move
 from podplace.report.audit import WORDINGS, audit_report, describe_pod
 from podplace.report.layout import Tone, grouped, listed
-from podplace.report.page import Mark, Page, Row, cards_of, pods_seen_in, render_page
+from podplace.report.page import HtmlPage, Mark, Row, cards_of, pods_seen_in, render_page
 from podplace.results import count_of, join_words
 from podplace.simulator.nodes import Nodes
 
@@ -18,7 +18,7 @@ _TONES: Final[dict[str, Tone]] = {_STRANDED: "bad", **{v: w.tone for v, w in WOR
 
 def audit_page(evaluation: Evaluation, moves: Sequence[Move] | None = None) -> str:
     snapshot = evaluation.snapshot
-    page = Page(
+    page = HtmlPage(
         "audit",
         audit_report(evaluation, moves),
         cards_of(evaluation.pools(), snapshot),

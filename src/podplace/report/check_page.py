@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from podplace.checks.results import CheckResult, Verdict, WorkloadCheck
 from podplace.report.check import TONES, check_report, headline, new_node_reasons, refusals_of
-from podplace.report.page import Mark, Page, Row, cards_of, pods_seen_in, render_page
+from podplace.report.page import HtmlPage, Mark, Row, cards_of, pods_seen_in, render_page
 from podplace.simulator.fit import Filter
 from podplace.simulator.snapshot import Snapshot
 
 
 def check_page(result: CheckResult) -> str:
     snapshot = result.snapshot or Snapshot()
-    page = Page(
+    page = HtmlPage(
         "check",
         check_report(result),
         cards_of(result.pools, snapshot),

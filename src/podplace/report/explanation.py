@@ -11,7 +11,7 @@ from podplace.explain.explanation import Explanation, PodExplanation, PolicyVerd
 from podplace.kinds.findings import OUT_OF_REACH
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.terms import describe_terms
-from podplace.merge import Status
+from podplace.merge import DecisionStatus
 from podplace.report.layout import (
     MOST_LINES,
     Item,
@@ -26,7 +26,7 @@ from podplace.report.layout import (
 from podplace.results import Finding, Location, Object, Severity, count_of, join_words
 
 _UNTROUBLED: Final = ("ok", "exempt", "uncovered")
-_NOT_APPLIED: Final = (Status.KEPT, Status.DENIED, Status.SKIPPED)
+_NOT_APPLIED: Final = (DecisionStatus.KEPT, DecisionStatus.DENIED, DecisionStatus.SKIPPED)
 
 
 def explanation_lines(

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Final
 
-from podplace.report.review import Annotation, Review
+from podplace.report.review import Annotation, PullRequestReview
 
 MAX_CHARACTERS: Final = 60_000
 """GitHub refuses a comment of more than 65,536."""
@@ -15,7 +15,7 @@ _MAX_TEXT: Final = 700
 _MAX_DETAILS: Final = 8
 
 
-def markdown(review: Review) -> str:
+def markdown(review: PullRequestReview) -> str:
     lines = [f"### podplace {'passed' if review.ok else 'failed'}: {review.answer}"]
     sections = {
         "": [*map(_item, review.annotations)],

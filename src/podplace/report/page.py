@@ -61,7 +61,7 @@ class PoolCard(NamedTuple):
     remark: str = ""
 
 
-class Page(NamedTuple):
+class HtmlPage(NamedTuple):
     """`nodes` names the bits of a `Mark`, and `tones` has every verdict, the worst first."""
 
     command: str
@@ -94,7 +94,7 @@ def pods_seen_in(snapshot: Snapshot) -> PodsSeen:
     return "some" if snapshot.lacks_some_pods else "all"
 
 
-def render_page(page: Page) -> str:
+def render_page(page: HtmlPage) -> str:
     """Names from a cluster stay text: every value is escaped, and only our script may run."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
@@ -133,7 +133,7 @@ class _Numbering(dict[K, int], Generic[K]):
         return number
 
 
-def _data(page: Page) -> Object:
+def _data(page: HtmlPage) -> Object:
     """What the script reads. `map.js` and `workloads.js` name the parts of each list."""
     texts, sets, marks = _Numbering[str](), _Numbering[NodeSet](), _Numbering[Mark]()
     mark_lists = _Numbering[tuple[Mark, ...]]()

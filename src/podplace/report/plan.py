@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from podplace.plans.results import AffectedPods, Blocker, Loss, Plan, PoolChange, Sizing, noun_for
 from podplace.report.check import unbuilt_section
 from podplace.report.layout import Item, Report, Section, closing_sections, grouped, listed
-from podplace.report.review import Annotation, Review, unbuilt_annotations
+from podplace.report.review import Annotation, PullRequestReview, unbuilt_annotations
 from podplace.results import count_of, join_words, name_some
 
 
@@ -18,7 +18,7 @@ def plan_report(plan: Plan, verbose: bool = False) -> Report:
     return Report(answer, "good" if plan.ok else "bad", facts, rows, _sections(plan, verbose))
 
 
-def plan_review(plan: Plan) -> Review:
+def plan_review(plan: Plan) -> PullRequestReview:
     def of_pods(code: str, groups: Sequence[AffectedPods], when: str = "") -> Iterator[Annotation]:
         for pods in groups:
             details = [f"{count_of(pods.count, 'pod')}{when}", *pods.reasons]
@@ -35,7 +35,7 @@ def plan_review(plan: Plan) -> Review:
     )
     answer = count_of(len(annotations), "fault") if annotations else "no fault"
     facts = [*_answer(plan), *plan.notes]
-    return Review(plan.ok, answer, annotations, facts, plan.warnings, plan.unchecked)
+    return PullRequestReview(plan.ok, answer, annotations, facts, plan.warnings, plan.unchecked)
 
 
 def _answer(plan: Plan) -> Iterator[str]:

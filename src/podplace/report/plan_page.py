@@ -6,7 +6,7 @@ from typing import Final
 from podplace.plans.drawing import Drawing, Relocation
 from podplace.plans.results import AffectedPods, Plan, noun_for
 from podplace.report.layout import Tone, grouped
-from podplace.report.page import Mark, Moment, Page, PodsSeen, PoolCard, Row, render_page
+from podplace.report.page import HtmlPage, Mark, Moment, PodsSeen, PoolCard, Row, render_page
 from podplace.report.plan import how_changed, plan_report
 from podplace.results import count_of
 from podplace.simulator.nodes import NodeSet
@@ -37,7 +37,7 @@ def plan_page(plan: Plan) -> str:
     marks = {each[:3]: _marks(each, index_of) for each in drawing.relocations}
     rows = [_joined(alike[key], marks.get(key, [])) for key in sorted(alike)]
     seen: PodsSeen = "all" if drawing.sees_all_pods else "some"
-    page = Page("plan", plan_report(plan), cards, seen, drawing.nodes, rows, _TONES)
+    page = HtmlPage("plan", plan_report(plan), cards, seen, drawing.nodes, rows, _TONES)
     return render_page(page)
 
 

@@ -20,7 +20,7 @@ class Annotation(NamedTuple):
     app: str | None = None
 
 
-class Review(NamedTuple):
+class PullRequestReview(NamedTuple):
     """`answer` is podplace's own text. `facts` and the rest may come from the repository."""
 
     ok: bool
@@ -31,7 +31,7 @@ class Review(NamedTuple):
     unchecked: Sequence[str] = ()
 
 
-def check_review(result: CheckResult) -> Review:
+def check_review(result: CheckResult) -> PullRequestReview:
     worst_first = sorted(result.workloads, key=lambda each: list(Verdict).index(each.verdict))
     annotations = [*unbuilt_annotations(result.unbuilt)]
     annotations += (each for workload in worst_first for each in _annotations(workload, result))
@@ -41,7 +41,7 @@ def check_review(result: CheckResult) -> Review:
     parts += [f"{count_of(len(result.unbuilt), 'app')} not built"] if result.unbuilt else []
     doubts = (f"{each}: {text}" for each in result.workloads for text in each.unchecked)
     unchecked = [*result.unchecked, *doubts]
-    return Review(
+    return PullRequestReview(
         result.ok, join_words(parts), annotations, result.notes, result.warnings, unchecked
     )
 

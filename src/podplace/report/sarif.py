@@ -4,11 +4,11 @@ import re
 from urllib.parse import quote
 
 import podplace
-from podplace.report.review import Annotation, Review
+from podplace.report.review import Annotation, PullRequestReview
 from podplace.results import Location, Object
 
 
-def sarif(review: Review, elsewhere: str) -> Object:
+def sarif(review: PullRequestReview, elsewhere: str) -> Object:
     """GitHub wants a file for every result, so those that have none are put on `elsewhere`."""
     codes = list(dict.fromkeys(each.code for each in review.annotations))
     rules = [{"id": code, "shortDescription": {"text": f"podplace: {code}"}} for code in codes]

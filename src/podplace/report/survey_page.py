@@ -5,7 +5,7 @@ from typing import Final
 
 from podplace.kube.owners import Identity
 from podplace.report.layout import grouped
-from podplace.report.page import Mark, Moment, Page, PoolCard, Row, pods_seen_in, render_page
+from podplace.report.page import HtmlPage, Mark, Moment, PoolCard, Row, pods_seen_in, render_page
 from podplace.report.survey import TITLES, extent_of, survey_report, tone_of
 from podplace.results import count_of, name_some
 from podplace.simulator.snapshot import Snapshot
@@ -18,7 +18,7 @@ _NO_POD: Final = "no pod running"
 def survey_page(survey: Survey, snapshot: Snapshot) -> str:
     """`snapshot` is the one that was surveyed."""
     risks = grouped(((risk.kind, risk.namespace, risk.name), risk) for risk in survey.risks)
-    page = Page(
+    page = HtmlPage(
         "survey",
         survey_report(survey),
         list(map(_card, survey.pools)),

@@ -7,7 +7,7 @@ from typing import Final, NamedTuple
 from msgspec.structs import replace
 
 from podplace.edits import value_at
-from podplace.kinds.controllers import Controller
+from podplace.kinds.controllers import ControllerSpec
 from podplace.kinds.workload import Role, Workload
 from podplace.kube.objects import annotations_of
 from podplace.kube.owners import Identity
@@ -68,7 +68,7 @@ class Deployer:
 
     def deploy(self, obj: Object, workload: Workload, spec: Object, denial: str = "") -> Deploy:
         """`spec` is the workload's after the merge. Raises `InputError`, with paths from `obj`."""
-        controller = Controller.of_workload(obj, workload)
+        controller = ControllerSpec.of_workload(obj, workload)
         namespace, made_as = workload.namespace or "default", _made_as(workload)
         labels = {**workload.labels, **_labels_from_controller(made_as)}
         spec = spec | workload.pod_fields
@@ -146,7 +146,7 @@ class Deployer:
             names = (name for name in quota.hard if name.partition(".")[0] == count != "count/pods")
             yield from (f"{name} of ResourceQuota {quota.name}" for name in names)
 
-    def _replicas(self, workload: Workload, controller: Controller, running: list[Pod]) -> int:
+    def _replicas(self, workload: Workload, controller: ControllerSpec, running: list[Pod]) -> int:
         """Applying a manifest that has no number leaves the number as it is."""
         staying = sum(not pod.is_terminating for pod in running)
         for identity in workload.identities:
@@ -190,7 +190,7 @@ class _Pods:
     def __init__(
         self,
         replica: Pod,
-        controller: Controller,
+        controller: ControllerSpec,
         ephemeral: dict[str, Claim],
         running: list[Pod],
         current: set[Pod],
@@ -322,7 +322,7 @@ def _owner(made_as: Identity) -> OwnerReference | None:
     return None if kind == "Pod" else OwnerReference(kind, name)
 
 
-def _shared_claims(spec: Object, controller: Controller) -> tuple[str, ...]:
+def _shared_claims(spec: Object, controller: ControllerSpec) -> tuple[str, ...]:
     """A StatefulSet's claim template takes the place of a volume of the same name."""
     volumes = [v for v in spec.get("volumes") or () if v and isinstance(v, dict)]
     own = controller.claim_templates

@@ -269,6 +269,10 @@ class Snapshot:
         return not self._nodes and not self._groups
 
     @property
+    def has_all_pods(self) -> bool:
+        return "Pod" in self.listed and not self.lacks_some_pods
+
+    @property
     def node_names(self) -> Collection[str]:
         """Without those that a simulation has added."""
         return self._nodes.keys()

@@ -55,12 +55,11 @@ def make_survey(snapshot: Snapshot, namespace: str | None = None) -> Survey:
     )
     pools = [_pool(census, pool, on_node) for pool in census.pools]
     pools.sort(key=lambda pool: (-pool.nodes, -pool.requested.get("pods", 0)))
-    sees_all_pods = "Pod" in snapshot.listed and not snapshot.lacks_some_pods
     unchecked = [*snapshot.blind_spots(), *_unseen(census, residents)]
     others = (each for each in residents if (each.kind, each.namespace, each.name) not in at_risk)
     if "Pod" in snapshot.listed and (idle := [str(e) for e in others if e.lacks_every_pod]):
         unchecked.append(f"the replicas of {name_some(idle)}, of which none was seen on a node")
-    return Survey(namespace, sees_all_pods, counts, pools, risks, workloads, unchecked)
+    return Survey(namespace, snapshot.has_all_pods, counts, pools, risks, workloads, unchecked)
 
 
 def residents_of(census: Census, namespace: str | None) -> list[Resident]:

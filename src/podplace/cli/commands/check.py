@@ -23,7 +23,7 @@ from podplace.cli.options import (
     paths_argument,
     policy_options,
 )
-from podplace.cli.snapshots import read_saved
+from podplace.cli.snapshots import read_saved, require_one_source
 from podplace.policy.selection import Policies
 from podplace.report.check import check_report
 from podplace.report.check_json import check_json
@@ -88,8 +88,7 @@ def command(
       podplace check manifests/ --nodes cluster.json -p policy.yaml -o html > check.html
       podplace check clusters/prod --gitops -p policy.yaml --nodes nodes.json --base origin/main
     """
-    if bool(nodes) == is_live:
-        raise click.UsageError("say where the nodes come from: either --nodes FILE or --cluster")
+    require_one_source(nodes, is_live)
     if gitops.is_on:
         from podplace.checks.repository import check_repository
         from podplace.cli.repository import read_repository

@@ -25,7 +25,7 @@ from podplace.cli.options import (
     read_inputs,
     verbose_option,
 )
-from podplace.cli.snapshots import read_saved
+from podplace.cli.snapshots import read_saved, require_one_source
 from podplace.documents import Source
 from podplace.plans.plan import Question, make_plan
 from podplace.plans.results import Plan
@@ -128,8 +128,7 @@ def command(
       helm template app ./chart | podplace plan - --cluster -n shop
       podplace plan clusters/prod --gitops --cluster --base origin/main -o markdown
     """
-    if bool(nodes) == is_live:
-        raise click.UsageError("say where the nodes come from: either --nodes FILE or --cluster")
+    require_one_source(nodes, is_live)
     question = Question(None, without, add, survive, size, is_drawn=output == "html")
     if gitops.is_on:
         from podplace.cli.repository import read_repository

@@ -26,9 +26,9 @@ def neighbour_filters(cluster: Cluster, pod: Pod) -> list[NeighbourFilter]:
     spec = pod.spec
     filters: list[NeighbourFilter] = [_HostPorts(cluster, pod)] if spec.host_ports else []
     if not spec.node_name:  # Only the scheduler knows these rules, and it would not be asked.
-        filters += [_Affinity(cluster, pod)] if spec.affinity else []
-        filters.append(_AntiAffinity(cluster, pod))
-        filters += (_Spread(cluster, pod, spread) for spread in spec.spread)
+        filters += [_AffinityCounts(cluster, pod)] if spec.affinity else []
+        filters.append(_AntiAffinityCounts(cluster, pod))
+        filters += (_SpreadCounts(cluster, pod, spread) for spread in spec.spread)
     return filters
 
 
@@ -76,7 +76,7 @@ class _HostPorts:
             yield Rejection(Filter.HOST_PORT, nodes, f"host port {port} is taken", str(port.number))
 
 
-class _Affinity:
+class _AffinityCounts:
     """The scheduler counts only the pods that match every term at once."""
 
     def __init__(self, cluster: Cluster, pod: Pod) -> None:
@@ -114,7 +114,7 @@ class _Affinity:
                 )
 
 
-class _AntiAffinity:
+class _AntiAffinityCounts:
     """The pod's own, and that of the pods that are already there."""
 
     def __init__(self, cluster: Cluster, pod: Pod) -> None:
@@ -162,7 +162,7 @@ class _AntiAffinity:
             yield Rejection(Filter.POD_ANTI_AFFINITY, near.nodes & ~said, message, key)
 
 
-class _Spread:
+class _SpreadCounts:
     """One constraint. Only domains with pods are held, since a hostname gives thousands."""
 
     def __init__(self, cluster: Cluster, pod: Pod, spread: Spread) -> None:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from podplace.documents import Source, load_objects
 from podplace.edits import value_at
+from podplace.kube.keys import CRD_KIND
 from podplace.kube.objects import annotations_of
 from podplace.kube.terms import as_text
 from podplace.sources.gitops.apps import (
@@ -225,7 +226,7 @@ def _post_rendered(
 
 
 def _is_from_crds_folder(built: BuiltObject) -> bool:
-    return built.kind == "CustomResourceDefinition" and "/crds/" in (built.origin.template or "")
+    return built.kind == CRD_KIND and "/crds/" in (built.origin.template or "")
 
 
 def is_hook(built: BuiltObject) -> bool:

@@ -6,14 +6,13 @@ from typing import Any, TypeVar
 from podplace.edits import diff, value_at, with_value, without_nulls
 from podplace.kinds.fields import field_in
 from podplace.kinds.workload import Workload
-from podplace.kube.keys import REQUIRED_TERMS_PATH
+from podplace.kube.keys import REQUIRED_TERMS_PATH, SPREAD
 from podplace.kube.pod_terms import spread_key
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.tolerations import read_tolerations
 from podplace.results import Edit, Object
 from podplace.sources.gitops import Build, BuiltObject, ChartRelease, GitopsApp
 from podplace.writeback.gitops.grafts import mapping_in
-from podplace.writeback.values.choice import SPREAD
 from podplace.writeback.values.keys import field_named
 from podplace.writeback.values.renders import holds_only_placement, selects, wrong_fields
 

@@ -6,7 +6,7 @@ from typing import Any
 from podplace.documents import rewrite
 from podplace.edits import apply_edits, diff
 from podplace.kinds.workload import Workload
-from podplace.kube.keys import PLACEMENT_FIELDS
+from podplace.kube.keys import CRD_KIND, PLACEMENT_FIELDS
 from podplace.kube.normal_form import normal_form
 from podplace.policy.selection import Policies
 from podplace.results import Edit, Object
@@ -43,9 +43,7 @@ class Goals:
         self._build, self._namespace, self._kinds = build, namespace, kinds
         self.app_of = {o: app for app in build.apps for o in app.objects if not app_kind_of(o)}
         self.placing = place_documents(list(self.app_of), policies, namespace, kinds)
-        self.surroundings = [
-            each for each in self.app_of if each.kind in ("Namespace", "CustomResourceDefinition")
-        ]
+        self.surroundings = [each for each in self.app_of if each.kind in ("Namespace", CRD_KIND)]
         self.edits: dict[BuiltObject, list[Edit]] = {}
         for placed, (_, edits) in zip(self.placing.workloads, self.placing.edits(), strict=True):
             self.edits.setdefault(built_of(placed), []).extend(edits)

@@ -15,6 +15,7 @@ from podplace import __version__
 from podplace.documents import Document, Source, parse
 from podplace.edits import value_at, with_value
 from podplace.kinds.builtin import custom_group
+from podplace.kube.keys import CRD_KIND
 from podplace.policy.selection import Policies
 from podplace.results import FieldPath, Object, PodplaceError, format_path, join_words
 from podplace.sources.gitops import BuiltObject, ChartRelease
@@ -27,7 +28,6 @@ from podplace.writeback.values.helm import Helm, Release
 from podplace.writeback.values.renders import Rendering, other_changes
 from podplace.writeback.values.solver import Solver
 
-CRD: Final = "CustomResourceDefinition"
 NAME: Final = ("metadata", "name")
 
 
@@ -122,8 +122,8 @@ class _CachedHelm(Helm):
             return own
         # CRDs are long, so only those that the release's objects need are kept.
         kinds = {f"{e.kind}".encode() for e in own if custom_group(e.api_version, e.kind or "")}
-        needed = (e for e in self._surroundings if e.kind != CRD or any(map(e.has, kinds)))
-        return [*(each for each in own if each.kind != CRD), *needed]
+        needed = (e for e in self._surroundings if e.kind != CRD_KIND or any(map(e.has, kinds)))
+        return [*(each for each in own if each.kind != CRD_KIND), *needed]
 
 
 class Releases:

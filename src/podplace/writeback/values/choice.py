@@ -1,12 +1,11 @@
 """Choose the keys to set, from what each workload should get and what each key reaches."""
 
 from collections.abc import Mapping
-from typing import Any, Final, NamedTuple
+from typing import Any, NamedTuple
 
 from podplace.edits import value_at, with_value
-from podplace.kinds.adapter import AFFINITY_PARTS
 from podplace.kinds.fields import Translation, field_in, translate
-from podplace.kube.keys import OS_LABEL
+from podplace.kube.keys import AFFINITY_PARTS, OS_LABEL, SPREAD
 from podplace.kube.pod_terms import spread_key
 from podplace.results import Object
 from podplace.writeback.values.keys import Key
@@ -16,7 +15,6 @@ from podplace.writeback.values.spelling import as_written, extended_text, less
 
 WorkloadField = tuple[WorkloadId, str]
 Reaches = Mapping[Key, Mapping[WorkloadId, Reach]]
-SPREAD: Final = "topologySpreadConstraints"
 
 
 class Goal(NamedTuple):

@@ -8,18 +8,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from podplace.edits import ValuePath, diff, value_at, with_value
-from podplace.kinds.adapter import AFFINITY_PARTS
 from podplace.kinds.fields import field_in, path_in_pod
-from podplace.kube.keys import PLACEMENT_FIELDS
+from podplace.kube.keys import AFFINITY_PARTS, PLACEMENT_FIELDS, SPREAD
 from podplace.kube.pod_terms import spread_key
 from podplace.merge import Outcome
-from podplace.policy.placement import Item
+from podplace.policy.placement import ListItem
 from podplace.policy.selection import Policies
 from podplace.results import FieldPath, InputError, Object, PodplaceError, format_path, join_words
 from podplace.sources.inventory import Entry, Kinds
 from podplace.writeback.manifests import Placed, place_inventory
 from podplace.writeback.values.choice import (
-    SPREAD,
     Choice,
     Chooser,
     Goal,
@@ -328,7 +326,9 @@ def _derived(outcome: Outcome) -> frozenset[tuple[str, str]]:
     return frozenset(
         spread_key(item.value)
         for item in items
-        if isinstance(item, Item) and item.path == (SPREAD,) and "labelSelector" not in item.value
+        if isinstance(item, ListItem)
+        and item.path == (SPREAD,)
+        and "labelSelector" not in item.value
     )
 
 
