@@ -45,6 +45,12 @@ def test_the_answer_says_which_pods_are_pending_whatever_is_done(tmp_path):
     assert "Of the Pending pods, at least 1 is Pending today too." in " ".join(report.split())
 
 
+def test_a_pod_that_waits_at_a_scheduling_gate_is_named():
+    (held,) = pods_of(workload("Job", "queued", schedulingGates=[{"name": "example.com/a"}]), None)
+    (unchecked,) = podplace.plan([node("a"), held]).unchecked
+    assert unchecked == "where 1 pod of Job shop/queued would go: a scheduling gate holds it back"
+
+
 def test_an_agents_pending_pod_goes_with_its_drained_node():
     agent = workload("DaemonSet", "agent", containers=requesting(cpu="1000"))
     (stuck,) = pods_of(agent, None)

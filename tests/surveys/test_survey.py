@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -139,7 +140,8 @@ def test_a_workload_that_wants_pods_and_has_none_is_not_called_safe(tmp_path):
     estate.objects += (workload(name=f"wants-{n}", namespace="shop", replicas=n) for n in (0, 3))
     (unchecked,) = podplace.survey(estate.objects).unchecked
     assert "Deployment shop/wants-3," in unchecked and "wants-0" not in unchecked
-    assert "no pod running" in survey_of(tmp_path, estate.objects, "-ohtml").stdout
+    page = re.sub("<[^>]*>", "", survey_of(tmp_path, estate.objects, "-ohtml").stdout)
+    assert "3 no pod running" in page  # The third is a CronJob.
 
 
 @pytest.mark.parametrize(

@@ -109,6 +109,7 @@ class _Planning:
             remarks.warnings += policies.unused(rules)
         remarks.on_policies(self._evaluation, placed.workloads if placed else ())
         remarks.on_down_nodes(self._proposal.drained)
+        remarks.on_gated_pods()
 
     def _read_deploys(self, workloads: Sequence[Placed]) -> list[Deploy]:
         rounds = in_rounds(workloads)

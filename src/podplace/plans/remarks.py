@@ -64,6 +64,15 @@ class Remarks:
                 f"name {names} with --without"
             )
 
+    def on_gated_pods(self) -> None:
+        """The scheduler does not look at them yet, so they are not counted as Pending."""
+        pods = self._cluster.snapshot.pods.values()
+        if held := [p for p in pods if not p.node and p.spec.fields.get("schedulingGates")]:
+            self.unchecked.append(
+                f"where {count_of(len(held), 'pod')} of {self._workloads(held)} would go: "
+                f"a scheduling gate holds {'them' if held[1:] else 'it'} back"
+            )
+
     def on_moves(self, run: Run, strays: Sequence[Pod]) -> None:
         moving = [p for p in dict.fromkeys((*run.evicted, *strays)) if p.node and _is_remade(p)]
         self._warn((p for p in moving if p.has_empty_dir), "the emptyDir data of {} is lost")
@@ -110,9 +119,12 @@ class Remarks:
 
     def _warn(self, pods: Iterable[Pod], text: str) -> None:
         """With the pods' workloads in place of `{}`, if there are any."""
+        if found := list(pods):
+            self.warnings.append(text.format(self._workloads(found)))
+
+    def _workloads(self, pods: Iterable[Pod]) -> str:
         keys = sorted(set(map(self._remaker.workload_of, pods)))
-        if names := [f"{kind} {namespace}/{name}" for namespace, kind, name in keys]:
-            self.warnings.append(text.format(name_some(names)))
+        return name_some([f"{kind} {namespace}/{name}" for namespace, kind, name in keys])
 
 
 def _is_remade(pod: Pod) -> bool:
