@@ -8,6 +8,7 @@ from podplace.audit.workloads import Evaluation, WorkloadKey
 from podplace.fix import hazards
 from podplace.fix.dry_runs import Replacement, dry_run_replacements
 from podplace.fix.evictions import why_eviction_is_refused
+from podplace.fix.replicas import has_one_revision
 from podplace.fix.restarts import why_not_restart, why_restart_is_refused
 from podplace.fix.results import Allowances, BlockedError, Method, Move
 from podplace.fix.room import Landing, take_room, why_no_room
@@ -101,12 +102,15 @@ class Planner:
         warnings += tuple(hazards.losses_of(self._cluster, pods, self._allowed))
         for pod in pods:
             hazards.require_free_claims(self._cluster, pod)
+        deployment = self._snapshot.owner_of(namespace, owner.parent)
+        if deployment and any(pod.node for pod in pods) and not has_one_revision(deployment.load()):
+            raise BlockedError("a rollout is under way or waiting; try again once it has ended")
         unready = [pod.name for pod in siblings if not pod.is_ready and pod not in set(pods)]
         if unready and any(pod.is_ready for pod in pods):
             raise BlockedError(f"it has no replica to spare until {name_some(unready)} is ready")
         replacements = await dry_run_replacements(self._client, self._snapshot, strays)
         refusals = {Method.EVICT: await why_eviction_is_refused(self._client, pods[0])}
-        if self._snapshot.owner_of(namespace, owner.parent):
+        if deployment:
             refusals[Method.RESTART] = await why_restart_is_refused(self._client, namespace, name)
         return _Candidate(key, pods, siblings, owner, replacements, warnings, refusals)
 

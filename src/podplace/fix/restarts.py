@@ -20,8 +20,6 @@ def why_not_restart(snapshot: Snapshot, deployment: Object, strays: Sequence[Pod
     spec, pod = deployment["spec"], strays[0]
     if not any(each.node for each in strays):
         return "its pods are Pending"
-    if not has_one_revision(deployment):
-        raise BlockedError("a rollout is under way or waiting; try again once it has ended")
     if spec.get("paused"):
         return "it is paused"
     owners = deployment["metadata"].get("ownerReferences") or ()
