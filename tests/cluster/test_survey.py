@@ -55,6 +55,17 @@ def grant(cluster, namespace, resource, everywhere):
     eventually(is_allowed, "the role")
 
 
+def test_a_cron_job_between_its_runs_is_surveyed(cluster):
+    pools.add_nodes(cluster.api)
+    namespace = cluster.new_namespace()
+    nightly = workload("CronJob", nodeSelector={"dedicated": "gone"})
+    nightly["spec"]["suspend"] = True
+    cluster.api.create(nightly, namespace)
+    report, risks = survey(cluster.kubeconfig, "-n", namespace)
+    assert risks == {("no-matching-node", namespace)}
+    assert not any("CronJob" in each for each in report["unchecked"])
+
+
 def test_the_next_step_mends_the_agent_and_the_proposal_moves_nothing(cluster, estate, tmp_path):
     ours, theirs = estate
     report, risks = survey(cluster.kubeconfig)
@@ -87,7 +98,7 @@ def test_with_partial_access_it_says_what_it_saw_and_what_it_did_not(cluster, es
     assert risks == {("one-node", ours)} and not report["pools"] and not report["seesAllPods"]
     assert report["unchecked"][:2] == [
         f"every Pod outside {ours}, which you may not list",
-        "every Node, Deployment, StatefulSet and DaemonSet, which you may not list",
+        "every Node, Deployment, StatefulSet, DaemonSet and CronJob, which you may not list",
     ]
     assert podplace("import", *flags, "-n", ours).exit_code == 2
 

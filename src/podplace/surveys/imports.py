@@ -25,7 +25,7 @@ from podplace.surveys.census import Census, Resident, unseen_workloads
 from podplace.surveys.choices import PoolChoice, as_fields, read_choice
 from podplace.surveys.survey import residents_of
 
-IMPORTED_KINDS: Final = (*OWNER_KINDS, "NodePool")
+IMPORTED_KINDS: Final = (*OWNER_KINDS, "CronJob", "NodePool")
 """What an import reads beside pods, nodes and namespaces."""
 
 _MOST_POLICIES: Final = 10  # Or one for each pool, if there are more of those.

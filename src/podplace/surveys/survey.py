@@ -25,7 +25,7 @@ from podplace.surveys.results import (
 )
 from podplace.surveys.tenancy import Tenancy
 
-SURVEYED_KINDS: Final = ("Deployment", "StatefulSet", "DaemonSet", "NodePool")
+SURVEYED_KINDS: Final = ("Deployment", "StatefulSet", "DaemonSet", "CronJob", "NodePool")
 """What a survey reads beside pods, nodes and namespaces."""
 
 _URGENCY: Final = {code: rank for rank, code in enumerate(RiskCode)}

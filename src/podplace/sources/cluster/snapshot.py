@@ -8,7 +8,7 @@ import msgspec
 
 from podplace.kube.objects import name_of
 from podplace.results import InputError, count_of, join_words, name_some
-from podplace.simulator.snapshot import SNAPSHOT_KINDS, Snapshot
+from podplace.simulator.snapshot import READABLE_KINDS, SNAPSHOT_KINDS, Snapshot
 from podplace.sources.cluster import ApiError, Client, ClusterError, Resource, resources
 
 UNFINISHED: Final = "status.phase!=Succeeded,status.phase!=Failed"
@@ -84,7 +84,7 @@ async def read_what_is_allowed(
     await is_read(resources.NAMESPACES)
     scopes = sorted({*snapshot.namespace_labels, namespace or client.namespace})
     for kind in ("Pod", "Node", *kinds):
-        resource = await client.discover(SNAPSHOT_KINDS[kind], kind)
+        resource = await client.discover(READABLE_KINDS[kind], kind)
         if not resource or await is_read(resource):
             continue
         allowed = [each for each in scopes if resource.namespaced and await is_read(resource, each)]
