@@ -5,12 +5,9 @@ from collections import Counter
 
 from tests.support.cli import ROOT
 
-# A workload's kind and name in `kube`, and a user's credentials in `sources/cluster/login`.
-SHARED = {"Identity"}
-
 
 def test_no_two_public_classes_have_one_name():
     source = "".join(path.read_text() for path in (ROOT / "src/podplace").rglob("*.py"))
     counts = Counter(re.findall(r"^class ([A-Z]\w*)", source, re.MULTILINE))
     assert counts["Snapshot"] == 1
-    assert {name for name, count in counts.items() if count > 1} <= SHARED
+    assert [name for name, count in counts.items() if count > 1] == []

@@ -14,15 +14,14 @@ from podplace.sources.cluster.resources import Resource
 
 _READ: Final = ("get", "list", "watch")
 _WRITE: Final = ("create", "patch", "update")
-_POLICIES: Final = (resources.CLUSTER_POLICIES, resources.NAMESPACED_POLICIES)
 _WEBHOOKS: Final = (resources.MUTATING_WEBHOOKS, resources.VALIDATING_WEBHOOKS)
 
 
 def access(namespace: str) -> list[Object]:
     cluster_rules = [
         _rule([resources.NAMESPACES], _READ),
-        _rule(_POLICIES, ["list", "watch"]),
-        _rule(_POLICIES, ["patch"], subresource="/status"),
+        _rule(resources.POLICIES, ["list", "watch"]),
+        _rule(resources.POLICIES, ["patch"], subresource="/status"),
         # OpenShift lets only those who may delete an object change its owner.
         _rule(_WEBHOOKS, [*_READ, *_WRITE, "delete"], name=NAME),
         _rule([CLUSTER_ROLES], ["get"], name=NAME),  # It owns the webhook configurations.

@@ -17,7 +17,6 @@ from podplace.sources.cluster import Resource, resources
 
 _TIMEOUT_SECONDS: Final = 5
 _CHANGES: Final = ("CREATE", "UPDATE")
-_POLICIES: Final = (resources.CLUSTER_POLICIES, resources.NAMESPACED_POLICIES)
 _WORKLOADS: Final = (resources.PODS, resources.DAEMON_SETS)
 
 _SENDER: Final = {"not-from-a-node-or-the-daemonset-controller": conditions.SENDER_IS_CHECKED}
@@ -38,7 +37,7 @@ class Webhooks:
             "daemonsets", "mutate", [resources.DAEMON_SETS], _CHANGES, _CHANGE, Region()
         )
         # The schema is checked between the phases. Here podplace's messages come before its own.
-        policies = self._webhook("policies", "mutate", _POLICIES, _CHANGES, {}, None)
+        policies = self._webhook("policies", "mutate", resources.POLICIES, _CHANGES, {}, None)
         # Asked again if a later webhook changes the pod, which may undo its placement.
         placing = [each | {"reinvocationPolicy": "IfNeeded"} for each in (pods, agents, policies)]
         return [*placing, self._probe()]
@@ -58,7 +57,7 @@ class Webhooks:
         in_bounds = self._in_bounds(named_system_namespaces)
         checks = _SENDER | _CHANGE | {"not-being-deleted": conditions.NOT_BEING_DELETED}
         return [
-            self._webhook("policies", "validate", _POLICIES, _CHANGES, {}, None),
+            self._webhook("policies", "validate", resources.POLICIES, _CHANGES, {}, None),
             # It holds a new fence from the moment that it is read, before it is registered.
             self._webhook("workloads", "validate", _WORKLOADS, _CHANGES, checks, in_bounds),
             *(

@@ -50,6 +50,7 @@ CLUSTER_POLICIES: Final = Resource(
     model.API_VERSION, model.CLUSTER_KIND, "clusterplacementpolicies", namespaced=False
 )
 NAMESPACED_POLICIES: Final = Resource(model.API_VERSION, model.NAMESPACED_KIND, "placementpolicies")
+POLICIES: Final = (CLUSTER_POLICIES, NAMESPACED_POLICIES)
 MUTATING_WEBHOOKS: Final = Resource(
     f"{_ADMISSION}/v1",
     "MutatingWebhookConfiguration",

@@ -15,8 +15,8 @@ from podplace.sources.cluster.errors import ClusterError
 from podplace.sources.cluster.login.exec_plugin import ask_plugin
 from podplace.sources.cluster.login.identity import (
     ClientCertificate,
-    Identity,
     LoginError,
+    UserIdentity,
     read_pem,
     tls_context,
 )
@@ -67,7 +67,7 @@ class Credentials:
             cluster.certificate_authority_data,
         )
         # Like kubectl, never send the user's credentials in the clear.
-        identity = await self._identity(authority) if url.scheme == "https" else Identity()
+        identity = await self._identity(authority) if url.scheme == "https" else UserIdentity()
         if url.username:
             login = basic(unquote(url.username), unquote(url.password or ""))
             headers.append(("Authorization", login))
@@ -83,7 +83,7 @@ class Credentials:
         tls = self._tls_context(authority, identity.certificate, cluster.insecure_skip_tls_verify)
         return Access(tls, headers, identity.expires)
 
-    async def _identity(self, authority: bytes | None) -> Identity:
+    async def _identity(self, authority: bytes | None) -> UserIdentity:
         """What the kubeconfig itself gives comes before a plugin or a provider."""
         user = self._login.user
         token, certificate = _token(user), _certificate(user)
@@ -97,7 +97,7 @@ class Credentials:
                 raise LoginError(f"kubectl has no auth-provider {provider.name}: use {plugin}")
             issued = await oidc_identity(self._login, provider.config)
             token, expires = issued.token, min(expires, issued.expires)
-        return Identity(token, certificate, expires)
+        return UserIdentity(token, certificate, expires)
 
 
 def _server_url(login: Login) -> SplitResult:

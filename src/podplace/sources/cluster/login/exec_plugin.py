@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from podplace.results import Object
-from podplace.sources.cluster.login.identity import ClientCertificate, Identity, LoginError
+from podplace.sources.cluster.login.identity import ClientCertificate, LoginError, UserIdentity
 from podplace.sources.cluster.login.kubeconfig import ClusterEntry, ExecEntry
 
 _GROUP: Final = "client.authentication.k8s.io"
@@ -33,7 +33,9 @@ class _ExecCredential(Struct, rename="camel"):
     status: _Status | None = None
 
 
-async def ask_plugin(plugin: ExecEntry, cluster: ClusterEntry, authority: bytes | None) -> Identity:
+async def ask_plugin(
+    plugin: ExecEntry, cluster: ClusterEntry, authority: bytes | None
+) -> UserIdentity:
     """It gets our stderr for its prompts, and a terminal's input. It has no time limit."""
     if plugin.api_version not in _VERSIONS:
         raise LoginError(f"the apiVersion of exec must be {' or '.join(_VERSIONS)}")
@@ -87,7 +89,7 @@ async def _run(plugin: ExecEntry, environment: dict[str, str], is_interactive: b
     return output
 
 
-def _read_answer(plugin: ExecEntry, output: bytes) -> Identity:
+def _read_answer(plugin: ExecEntry, output: bytes) -> UserIdentity:
     name = f"the plugin {plugin.command}"
     try:
         # kubectl takes YAML too.
@@ -101,7 +103,7 @@ def _read_answer(plugin: ExecEntry, output: bytes) -> Identity:
     chain, key = status.client_certificate_data, status.client_key_data
     if bool(chain) != bool(key) or not (status.token or chain):
         raise LoginError(f"{name} must give a token, or a certificate together with its key")
-    return Identity(
+    return UserIdentity(
         status.token or "",
         ClientCertificate(chain.encode(), key.encode()) if chain and key else None,
         status.expiration_timestamp.timestamp() if status.expiration_timestamp else math.inf,

@@ -30,7 +30,7 @@ class ClientCertificate(Struct, frozen=True):
     files: tuple[str, str] | None = None
 
 
-class Identity(Struct, frozen=True):
+class UserIdentity(Struct, frozen=True):
     """It is to be loaded again after `expires`, a Unix time."""
 
     token: str = ""

@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from podplace.documents import parse, rewrite, write_atomically
 from podplace.results import Edit, InputError, Object
-from podplace.sources.cluster.login.identity import Identity, LoginError, read_pem, tls_context
+from podplace.sources.cluster.login.identity import LoginError, UserIdentity, read_pem, tls_context
 from podplace.sources.cluster.login.kubeconfig import Kubeconfig, Login, read_kubeconfig
 from podplace.sources.cluster.network import basic, describe_failure, proxy_from_environment
 
@@ -30,7 +30,7 @@ class _Claims(Struct):
     exp: float = 0
 
 
-async def oidc_identity(login: Login, config: dict[str, str]) -> Identity:
+async def oidc_identity(login: Login, config: dict[str, str]) -> UserIdentity:
     """`config` is the provider's, and is kept up to date."""
     for key in ("idp-issuer-url", "client-id"):
         if not config.get(key):
@@ -47,7 +47,7 @@ async def oidc_identity(login: Login, config: dict[str, str]) -> Identity:
         await _save(login, config, tokens)
     if _expiry(config) < time.time() - _EXPIRY_MARGIN_SECONDS:
         raise LoginError("the issuer gave no current id_token: log in again, with the openid scope")
-    return Identity(config["id-token"], expires=_expiry(config))
+    return UserIdentity(config["id-token"], expires=_expiry(config))
 
 
 def _expiry(config: dict[str, str]) -> float:
