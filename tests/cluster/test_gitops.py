@@ -40,9 +40,8 @@ def test_variables_from_config_maps_and_secrets_are_those_of_flux(installation, 
     build = repo.write_objects("cluster/all.yaml", *holders, apps).build("cluster")
     flags = [f"--kustomization-file={write_yaml(tmp_path / 'apps.yaml', apps)}", "--path=apps"]
     flags += [f"--kubeconfig={cluster.kubeconfig}", f"--namespace={namespace}"]
-    theirs = yaml.safe_load(
-        run("flux", "build", "kustomization", "apps", *flags, cwd=repo.root).stdout
-    )
+    printed = run("flux", "build", "kustomization", "apps", *flags, cwd=repo.root).stdout
+    [theirs] = filter(None, yaml.safe_load_all(printed))
     assert built(build, "Deployment", "app").data["spec"] == theirs["spec"]
     assert list(pod_spec_of(theirs)["nodeSelector"].values()) == ["map", "secret", "own", "usual"]
 

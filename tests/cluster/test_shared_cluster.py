@@ -2,6 +2,7 @@
 
 import json
 import os
+from pathlib import Path
 
 import pytest
 import yaml
@@ -222,13 +223,16 @@ def test_the_alerts_use_metrics_that_exist(installed):
         assert f"\n# TYPE {name} " in metrics
 
 
-def test_the_monitoring_objects_pass_the_operators_crds(installation, corpus):
+@pytest.mark.skipif("PODPLACE_MONITORING_CRDS" not in os.environ, reason="no folder of CRDs")
+def test_the_monitoring_objects_pass_the_operators_crds(installation):
     cluster = installation.control_plane
-    with (corpus / "crds" / "kube-prometheus-stack.yaml").open() as file:
-        for crd in filter(None, yaml.load_all(file, yaml.CSafeLoader)):
+    for file in Path(os.environ["PODPLACE_MONITORING_CRDS"]).glob("*.yaml"):
+        for crd in filter(None, yaml.load_all(file.read_text(), yaml.CSafeLoader)):
             if crd["spec"]["names"]["kind"] in ("ServiceMonitor", "PrometheusRule"):
                 cluster.api.create(crd)
-    cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    # Listing the kinds also renews kubectl's cache of them, which `apply` would go by.
+    listing = ("api-resources", "--api-group=monitoring.coreos.com", "-oname")
+    eventually(lambda: len(cluster.kubectl(*listing).stdout.split()) == 2, "the operator's kinds")
     manifests = podplace("manifests", "--no-crds", "--service-monitor", "--alert-rules").stdout
     said = cluster.kubectl("apply", "--validate=strict", "-f-", stdin=manifests).stdout
     assert said.count("monitoring.coreos.com/podplace created") == 2

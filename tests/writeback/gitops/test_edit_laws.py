@@ -57,7 +57,7 @@ def test_the_build_is_that_of_render_and_no_line_is_lost(repo, start, tmp_path):
     assert start.build(repo, STAGING) == start.staging
     assert "Job apps/blog-seed: not placed: the chart has no key" in told
     assert "placed 15 workloads" in told
-    assert told.endswith("; 1 out of reach\n")
+    assert told.splitlines()[0].endswith("; 1 out of reach")
 
     files = repo.files()
     assert {name for name in files if files[name] != start.files.get(name)} == {
