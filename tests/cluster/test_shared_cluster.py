@@ -11,6 +11,7 @@ from podplace.policy import limits
 from tests.support.api import ApiError, eventually
 from tests.support.balancer import Balancer
 from tests.support.cli import as_yaml, podplace
+from tests.support.corpus import objects_in
 from tests.support.installed import (
     NAMESPACE,
     POLICY_KINDS,
@@ -227,7 +228,7 @@ def test_the_alerts_use_metrics_that_exist(installed):
 def test_the_monitoring_objects_pass_the_operators_crds(installation):
     cluster = installation.control_plane
     for file in Path(os.environ["PODPLACE_MONITORING_CRDS"]).glob("*.yaml"):
-        for crd in filter(None, yaml.load_all(file.read_text(), yaml.CSafeLoader)):
+        for crd in objects_in(file.read_text()):
             if crd["spec"]["names"]["kind"] in ("ServiceMonitor", "PrometheusRule"):
                 cluster.api.create(crd)
     # Listing the kinds also renews kubectl's cache of them, which `apply` would go by.
