@@ -1,11 +1,12 @@
 """podplace as users get it: outside the checkout, with none of the test tools beside it."""
 
+import os
 import shutil
 import sys
 
 import pytest
 
-from tests.support.cli import ROOT, as_yaml, run
+from tests.support.cli import ROOT, as_yaml, run, write_yaml
 from tests.support.objects import workload
 
 PACKAGED = ("pyproject.toml", "constraints.txt", "README.md", "LICENSE")
@@ -27,7 +28,7 @@ def install(folder, *requirement):
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_podplace_renders(source, tmp_path, origin):
+def test_an_installed_podplace_runs(source, tmp_path, origin, program):
     if origin == "wheel":
         run(sys.executable, "-m", "build", "--wheel", source)
         (requirement,) = source.glob("dist/*.whl")
@@ -39,3 +40,17 @@ def test_an_installed_podplace_renders(source, tmp_path, origin):
     podplace = install(tmp_path / "venv", requirement)
     result = run(podplace, "render", "--pool=a=b", stdin=as_yaml(workload()), cwd=tmp_path)
     assert "nodeSelector:\n        a: b\n" in result.stdout
+
+    cluster = shutil.copy(ROOT / "examples/day-one/cluster.yaml", tmp_path)
+    for command, answer in (("survey", "are at risk"), ("plan", "Every pod would have a node")):
+        page = run(podplace, command, "--nodes", cluster, "-ohtml", cwd=tmp_path).stdout
+        assert answer in page
+
+    (repository := tmp_path / "repository").mkdir()
+    write_yaml(repository / "app.yaml", workload())
+    write_yaml(repository / "kustomization.yaml", {"resources": ["app.yaml"]})
+    tools = os.pathsep.join([str(program("kustomize").parent), os.environ["PATH"]])
+    settings = os.environ | {"PATH": tools, "PODPLACE_CACHE": str(tmp_path / "cache")}
+    edit = ("render", ".", "--gitops", "--offline", "--pool=a=b", "--in-place")
+    run(podplace, *edit, cwd=repository, env=settings)
+    assert "a: b" in (repository / "app.yaml").read_text()

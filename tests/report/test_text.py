@@ -21,7 +21,7 @@ from podplace.sources.objects import read_documents
 from tests.support import cli
 from tests.support.deployments import ZONE, requesting
 from tests.support.golden import assert_golden
-from tests.support.objects import policy, workload
+from tests.support.objects import node, policy, workload
 from tests.support.reporting import (
     as_documents,
     audit_of,
@@ -140,3 +140,16 @@ def test_only_a_terminal_gets_colour(tmp_path, is_terminal, variables, has_colou
     shown = os.read(screen, 4096)
     os.close(screen), os.close(stdout)
     assert b"can land nowhere" in shown and (b"\x1b[31m" in shown) == has_colour
+
+
+def test_a_pool_with_two_labels_stays_one_item_in_a_list_of_pools(tmp_path):
+    labels = [{"a": "1", "b": "1"}, {"a": "2", "b": "2"}]
+    nodes = cli.write_yaml(
+        tmp_path / "n.yaml", *(node(f"n{n}", own) for n, own in enumerate(labels))
+    )
+    apps = [workload(name="any"), workload(name="one", nodeSelector=labels[0])]
+    apps += [workload(name="two", nodeSelector={"b": "2"})]
+    report = cli.podplace(
+        "check", cli.write_yaml(tmp_path / "a.yaml", *apps), "--nodes", nodes, "-v"
+    )
+    assert "(a=1, b=1) and (a=2, b=2)" in report.stdout

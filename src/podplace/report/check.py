@@ -149,7 +149,7 @@ class _Causes:
                 yield f"on {self._name_pools(hit)}: {reason}"
 
     def _pools_of(self, nodes: NodeSet) -> str:
-        return listed((pool.name for pool in self._pools if pool.nodes & nodes), self._verbose)
+        return listed(_set_apart([p.name for p in self._pools if p.nodes & nodes]), self._verbose)
 
     def _name_missed(self, workload: WorkloadCheck) -> str:
         if any(0 != pool.nodes & workload.missed != pool.nodes for pool in self._pools):
@@ -214,7 +214,12 @@ def reasons_by_pool(reasons: Sequence[Reason], pools: Sequence[Pool], nodes: Nod
             if hit := reason.nodes & pool.nodes:
                 part = "" if hit == pool.nodes else f" [{name_nodes(nodes, hit)}]"
                 names.setdefault(f"{reason}{part}", []).append(pool.name)
-    return [f"{', '.join(hit)}: {text}" for text, hit in names.items()]
+    return [f"{', '.join(_set_apart(hit))}: {text}" for text, hit in names.items()]
+
+
+def _set_apart(names: list[str]) -> list[str]:
+    """A pool's name may be a list of labels, which must not run into the next name."""
+    return [f"({name})" if ", " in name and names[1:] else name for name in names]
 
 
 def _reasons(workload: WorkloadCheck, pools: Sequence[Pool]) -> Iterator[str]:
