@@ -59,6 +59,7 @@ class Migration:
         self._shape = {"cpu": cpu, "memory": memory, "pods": rng.choice(("17", "58", "110"))}
         self.agent = workload("DaemonSet", "agent", containers=self._requests(rng, 3, 4))
         self.apps = [self._app(rng, f"app-{n:02}") for n in range(rng.randint(6, 20))]
+        self.apps.sort(key=lambda app: app["kind"])  # The order in which `audit --fix` moves them.
 
     def _requests(self, rng, cpu, memory):
         return requesting(

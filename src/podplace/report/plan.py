@@ -170,7 +170,7 @@ def _sizing(sizing: Sizing, verbose: bool) -> Iterator[Item]:
         details.append("the pods were tried in one order only, and another may take more nodes")
     elif sizing.nodes_in_any_order > sizing.nodes_for_the_rest:
         details.append(
-            f"that is if the workloads take turns, as with audit --fix; if they all start at once, "
+            "that is if audit --fix moves the workloads; in another order, or all at once, "
             f"it can take {sizing.nodes_in_any_order:,}"
         )
     rest = " for the other pods" if sizing.hopeless else ""
