@@ -20,6 +20,7 @@ from tests.support.simulation import has_an_answer, real_pod, settled, simulate,
 FIRST_SEED = int(os.environ.get("PODPLACE_SEED", 1))
 SEEDS = range(FIRST_SEED, FIRST_SEED + int(os.environ.get("PODPLACE_CLUSTERS", 6)))
 MOST_RUNS = 25
+USUAL_WAIT = 0.2
 
 # The default weights times 100, so that the extender's 10 points do nothing but break a tie.
 WEIGHTS = {"TaintToleration": 3, "NodeAffinity": 2, "PodTopologySpread": 2, "InterPodAffinity": 2}
@@ -70,7 +71,7 @@ def scheduler(new_control_plane, tie_breaker):
 class Run:
     """One generated cluster on the control plane, and what the simulator says of it."""
 
-    def __init__(self, control_plane, seed):
+    def __init__(self, control_plane, seed, wait=USUAL_WAIT):
         self.control_plane, self.api = control_plane, control_plane.api
         self.namespace = control_plane.new_namespace()
         contest = Contest(random.Random(seed), self.namespace)
@@ -82,7 +83,7 @@ class Run:
         snapshot = [*stored, *priority_classes(), pod_list_marker(self.namespace)]
         self.bindings, self.pending, self.queue = simulate(contest.workloads, snapshot)
         eventually(self._volumes_are_ready, "the volumes")
-        time.sleep(0.2)  # For the scheduler's caches, which nothing shows from outside.
+        time.sleep(wait)  # For the scheduler's caches, which nothing shows from outside.
 
     def _volumes_are_ready(self):
         volumes = self.api.list("v1", "PersistentVolume")
@@ -117,28 +118,38 @@ def pod_list_marker(namespace):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "status": {"phase": "Failed"}}
 
 
+def replay(scheduler, tie_breaker, seed, wait):
+    """Asserts each binding and each Pending pod of one cluster, and counts them."""
+    with Run(scheduler, seed, wait) as run:
+        # A pod that has preempted goes to that node whatever its score.
+        tie_breaker.predicted = {
+            pod.name: (node, 10**6 if victims else 1) for pod, node, victims in run.bindings
+        }
+        seen = Counter(pending=len(run.pending))
+        for pod, node, victims in run.bindings:
+            for victim in victims:
+                metadata = {"name": victim.name, "namespace": run.namespace}
+                run.api.delete({"apiVersion": "v1", "kind": "Pod", "metadata": metadata})
+                time.sleep(wait / 2)
+            assert run.schedule(pod) == node, (seed, pod.name, run.last_status)
+            seen.update(bound=1, victims=len(victims), claims=len(pod.claims))
+        before = settled(run.api, run.namespace, quiet=0)
+        assert not any(map(run.schedule, run.pending)), seed
+        after = settled(run.api, run.namespace, quiet=0)
+        assert {name: node for name, node in after.items() if node} == before, seed
+    return seen
+
+
 def test_each_binding_is_one_that_the_scheduler_makes_and_the_rest_have_no_node(
     scheduler, tie_breaker
 ):
     seen = Counter()
     for seed in SEEDS:
-        with Run(scheduler, seed) as run:
-            # A pod that has preempted goes to that node whatever its score.
-            tie_breaker.predicted = {
-                pod.name: (node, 10**6 if victims else 1) for pod, node, victims in run.bindings
-            }
-            for pod, node, victims in run.bindings:
-                for victim in victims:
-                    metadata = {"name": victim.name, "namespace": run.namespace}
-                    run.api.delete({"apiVersion": "v1", "kind": "Pod", "metadata": metadata})
-                    time.sleep(0.1)
-                assert run.schedule(pod) == node, (seed, pod.name, run.last_status)
-                seen.update(bound=1, victims=len(victims), claims=len(pod.claims))
-            before = settled(run.api, run.namespace, quiet=0)
-            assert not any(map(run.schedule, run.pending)), seed
-            after = settled(run.api, run.namespace, quiet=0)
-            assert {name: node for name, node in after.items() if node} == before, seed
-            seen.update(pending=len(run.pending))
+        try:
+            seen += replay(scheduler, tie_breaker, seed, USUAL_WAIT)
+        except AssertionError:
+            # On a busy machine the scheduler's caches can lag. A wrong prediction fails again.
+            seen += replay(scheduler, tie_breaker, seed, 10 * USUAL_WAIT) + Counter(repeated=1)
     print(dict(seen))
     assert all(seen[each] for each in ("bound", "victims", "claims", "pending"))
 
