@@ -9,7 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from podplace.edits import json_patch
-from podplace.results import Edit, Finding, Object, Severity, count_of
+from podplace.results import Edit, FieldPath, Finding, Object, Severity, count_of
 
 # Once a request's warnings pass 4,096 characters, the API server cuts each to 256 and drops the
 # last ones. Half of that room is left for other webhooks.
@@ -17,6 +17,7 @@ MAX_WARNING_LENGTH: Final = 256
 MAX_WARNINGS: Final = 8
 MAX_REASONS: Final = 20
 
+_MOST_OPERATIONS: Final = 32
 _NOTES_TO_TELL: Final = ("conflict-overridden",)
 _START: Final = b'{"apiVersion":"admission.k8s.io/v1","kind":"AdmissionReview","response":{"uid":'
 
@@ -68,6 +69,24 @@ def answer(
             map(_warning, _at_most(MAX_WARNINGS, warnings, "other warning"))
         )
     return Answer(result, msgspec.json.encode(response).removeprefix(b"{"), tuple(codes))
+
+
+def in_few_operations(edits: Sequence[Edit], spec: Object, spec_path: FieldPath) -> Sequence[Edit]:
+    """Past a few edits, each changed field of the edited `spec` is set whole.
+
+    The API server copies a list for every operation on it, so thousands would slow it for everyone.
+    """
+    if sum(len(each.value) if each.op == "insert" else 1 for each in edits) <= _MOST_OPERATIONS:
+        return edits
+    depth, merged = len(spec_path), dict[FieldPath, Edit]()
+    others = []
+    for edit in edits:
+        if len(edit.path) > depth + 1 and edit.path[:depth] == spec_path:
+            field = edit.path[: depth + 1]
+            merged[field] = Edit("set", field, spec[str(field[-1])])
+        else:
+            others.append(edit)
+    return (*merged.values(), *others)
 
 
 def _at_most(limit: int, messages: list[str], noun: str) -> list[str]:

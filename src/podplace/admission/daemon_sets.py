@@ -5,7 +5,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from podplace.admission.answer import ALLOWED, Answer, answer
+from podplace.admission.answer import ALLOWED, Answer, answer, in_few_operations
 from podplace.admission.review import NamespaceView, Request, read_object
 from podplace.edits import diff, value_at, with_value
 from podplace.kinds.builtin import read_builtin
@@ -52,7 +52,8 @@ def place_daemon_set(request: Request, view: NamespaceView) -> Answer:
         if _placement(placed) != _placement(stored):
             findings = (_PLACEMENT_KEPT,)
         placed = stored
-    return answer(findings, tuple(diff(template, placed, _TEMPLATE_PATH)))
+    edits = tuple(diff(template, placed, _TEMPLATE_PATH))
+    return answer(findings, in_few_operations(edits, placed["spec"], (*_TEMPLATE_PATH, "spec")))
 
 
 def _without_the_webhooks_record(template: Object) -> Object:

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from podplace.admission.answer import ALLOWED, Answer, Result, answer
+from podplace.admission.answer import ALLOWED, Answer, Result, answer, in_few_operations
 from podplace.admission.memory import Memory
 from podplace.admission.review import (
     NamespaceView,
@@ -154,7 +154,8 @@ def _place(
     outcome = merge_rules(workload, rules, context)
     if not outcome.edits:
         return answer(outcome.findings)
-    return answer(outcome.findings, (*outcome.edits, _annotate(pod, ",".join(outcome.applied))))
+    edits = in_few_operations(outcome.edits, outcome.spec, workload.spec_path)
+    return answer(outcome.findings, (*edits, _annotate(pod, ",".join(outcome.applied))))
 
 
 def _annotate(pod: ReviewedPod, applied: str) -> Edit:
