@@ -4,6 +4,8 @@ import contextlib
 import json
 import os
 import signal
+import socket
+import struct
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -95,6 +97,19 @@ def test_the_idlest_connection_makes_room_for_a_new_one(webhook):
         with contextlib.suppress(ConnectionError):
             while first.recv(4096):
                 pass
+
+
+def test_a_connection_that_is_reset_is_let_go(webhook):
+    def megabytes_after(resets):
+        for _ in range(resets):
+            with connect(webhook, b"GET /healthz HTTP/1.1\r\n\r\n") as sock:
+                sock.recv(4096)
+                sock.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        status = Path(f"/proc/{webhook.process.pid}/status").read_text()
+        return int(status.partition("VmRSS:")[2].split()[0]) / 1000
+
+    before = megabytes_after(10)
+    assert megabytes_after(1500) - before < 20  # Kept, they would take about 90.
 
 
 def test_a_pod_past_the_time_limit_delays_no_other_and_opens_no_fence(webhook):
