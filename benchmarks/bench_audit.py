@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from benchmarks import large_cluster
-from benchmarks.measuring import compare, peak_megabytes, report_growth
+from benchmarks.measuring import compare, report_growth, usage_of
 from podplace.audit.results import Audit, PodVerdict
 from podplace.audit.workloads import Evaluation
 from podplace.cli import collect_garbage_rarely
@@ -50,7 +50,7 @@ def measure(folder: Path, count: int) -> Callable[[], Audit]:
     write_pages(folder, count)
     strays = evaluate(folder).counts()[PodVerdict.STRAY]
     result = compare(lambda: evaluate(folder), lambda: decode(folder), pairs=3)
-    megabytes = peak_megabytes([sys.executable, "-m", "benchmarks.bench_audit", folder])
+    megabytes = usage_of([sys.executable, "-m", "benchmarks.bench_audit", folder]).megabytes
     print(
         f"audit, {count:,} pods with {strays:,} strays: {result.ours:.1f} s, "
         f"{result.ratio:.1f}x decoding them with msgspec, {megabytes:.0f} MB"

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks import large_cluster
-from benchmarks.measuring import command, peak_megabytes, report_growth, seconds
+from benchmarks.measuring import command, report_growth, seconds, usage_of
 from tests.support.cli import BIN, write_yaml
 
 
@@ -19,7 +19,7 @@ def deploying(folder: Path, pods: int) -> Callable[[], None]:
     ]
     print(
         f"check, {pods:,} new pods on {len(nodes):,} empty nodes: "
-        f"{seconds(command(check)):.1f} s, {peak_megabytes(check):.0f} MB"
+        f"{seconds(command(check)):.1f} s, {usage_of(check).megabytes:.0f} MB"
     )
     return command(check)
 

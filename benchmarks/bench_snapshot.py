@@ -1,16 +1,21 @@
-"""`check`, `plan` and `survey` as processes on a large saved cluster, beside only decoding it."""
+"""`check`, `plan` and `survey` as processes on a large saved cluster, beside only decoding it.
+
+Only time in user space counts. The baseline takes gigabytes, and on a virtual machine
+the kernel can spend several times as long on supplying those, which would flatter podplace.
+"""
 
 import sys
 import tempfile
 from pathlib import Path
+from statistics import median
 
 import msgspec
 
 from benchmarks import large_cluster
-from benchmarks.measuring import command, compare, peak_megabytes
+from benchmarks.measuring import usage_of
 from tests.support.cli import BIN, write_yaml
 
-PODS = 150_000
+PODS, ROUNDS = 150_000, 3
 DECODE = "import gc,sys,msgspec; gc.disable(); msgspec.json.decode(open(sys.argv[1],'rb').read())"
 
 
@@ -32,13 +37,19 @@ def measure(folder: Path) -> None:
     for form, path in save_both_forms(folder).items():
         nodes, size = PODS // large_cluster.PODS_PER_NODE, path.stat().st_size / 1e6
         print(f"{PODS:,} running pods on {nodes:,} nodes, {form}: {size:,.0f} MB")
-        for job, arguments in jobs.items():
-            ours = [BIN / "podplace", job, *arguments, "--nodes", path]
-            result = compare(command(ours), command([sys.executable, "-c", DECODE, path]), pairs=3)
+        commands = {
+            job: [BIN / "podplace", job, *own, "--nodes", path] for job, own in jobs.items()
+        }
+        commands["decode"] = [sys.executable, "-c", DECODE, path]
+        rounds = [{job: usage_of(each) for job, each in commands.items()} for _ in range(ROUNDS)]
+        for job in commands:
+            ratio = median(each[job].user_seconds / each["decode"].user_seconds for each in rounds)
             print(
-                f"  {job}: {result.ours:.1f} s, {result.ratio:.1f}x decoding it with msgspec "
-                f"(target 4x), {peak_megabytes(ours):,.0f} MB (target 1,500)"
+                f"  {job}: {median(each[job].user_seconds for each in rounds):.1f} s, "
+                f"{ratio:.1f}x decoding it with msgspec, "
+                f"{max(each[job].megabytes for each in rounds):,.0f} MB"
             )
+    print("the targets are 4x and 1,500 MB")
 
 
 if __name__ == "__main__":

@@ -62,12 +62,18 @@ def corpus_folder() -> Path | None:
     return Path(os.environ["PODPLACE_CORPUS"]) if os.environ.get("PODPLACE_CORPUS") else None
 
 
-def peak_megabytes(arguments: Sequence[object]) -> float:
+class Usage(NamedTuple):
+    user_seconds: float
+    megabytes: float
+
+
+def usage_of(arguments: Sequence[object]) -> Usage:
     """Of a program, as a small parent sees it: a child starts with the peak of its parent."""
     script = (
         "import resource, subprocess, sys;"
-        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL);"
-        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        "subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True);"
+        "used = resource.getrusage(resource.RUSAGE_CHILDREN);"
+        "print(used.ru_utime, used.ru_maxrss / 1024)"
     )
-    kilobytes = subprocess.check_output([sys.executable, "-c", script, *map(str, arguments)])
-    return int(kilobytes) / 1024
+    printed = subprocess.check_output([sys.executable, "-c", script, *map(str, arguments)])
+    return Usage(*map(float, printed.split()))
