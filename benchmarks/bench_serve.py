@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.serve import load
-from benchmarks.serve.processes import cpu_seconds, peak_bytes
+from benchmarks.serve.processes import cpu_seconds, peak_bytes, peaks
 from tests.support.control_plane import ControlPlane
 from tests.support.installed import Installed, reference
 from tests.support.webhook import Webhook
@@ -128,8 +128,9 @@ def on_a_cluster(folder):
         for _ in range(ROUNDS):
             load_together([replica], "mutate", load.distinct_placements())
         require_expected_results(replica.get("/metrics")[1])
-        ours = peak_bytes(replica.process.pid)
-        print(f"peak memory with 200 policies, on a cluster: {ours / 1e6:.0f} MB (target 80 MB)")
+        own, *workers = (round(each / 1e6) for each in peaks(replica.process.pid))
+        print(f"peak memory with 200 policies, on a cluster: {own} MB (target 80 MB)", end="")
+        print("".join(f", and {each} MB in a worker" for each in workers))
 
 
 def main():

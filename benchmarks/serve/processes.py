@@ -16,7 +16,12 @@ def cpu_seconds(pid):
     return sum(ticks) / os.sysconf("SC_CLK_TCK")
 
 
+def peaks(pid):
+    """In bytes, the server's and then each worker's."""
+    statuses = (Path(f"/proc/{each}/status").read_text() for each in _family(pid))
+    return [int(status.partition("VmHWM:")[2].split()[0]) * 1024 for status in statuses]
+
+
 def peak_bytes(pid):
     """As if the processes' peaks had come together, and they shared no page."""
-    statuses = (Path(f"/proc/{each}/status").read_text() for each in _family(pid))
-    return sum(int(status.partition("VmHWM:")[2].split()[0]) for status in statuses) * 1024
+    return sum(peaks(pid))
