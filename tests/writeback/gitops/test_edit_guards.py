@@ -3,6 +3,7 @@
 import pytest
 import yaml
 
+from podplace.sources.gitops.builder import MAX_APP_DEPTH
 from tests.support.argo_repository import application, chart, deployment
 from tests.support.edited_repo import release
 from tests.support.gitops import SOURCE, URL, write_files
@@ -71,6 +72,21 @@ def test_nothing_is_written_if_another_entry_point_would_change(new_repo):
     before = repo.files()
     assert "would also change what test.yaml builds" in repo.render("prod.yaml", "-i").stderr
     assert repo.files() == before
+
+
+def test_a_base_stays_shared_with_an_entry_point_that_is_past_a_limit(new_repo):
+    apps = (
+        f"== level{n}/app.yaml\n"
+        + application(f"level{n}", f"repoURL: {URL}\npath: level{n + 1}\n")
+        for n in range(MAX_APP_DEPTH + 2)
+    )
+    repo = new_repo(shared_base(deployment("web")) + "".join(apps))
+    repo.replace("test/kustomization.yaml", "../base", "../base, ../level0/app.yaml")
+    assert "which is the limit" in repo.render("test").stderr
+    before = repo.files()
+    repo.place("prod", "--strict")
+    assert repo.files()["base/all.yaml"] == before["base/all.yaml"]
+    assert repo.pod("prod", "web")["nodeSelector"] == POOL
 
 
 def test_a_chart_that_another_entry_point_depends_on_keeps_its_defaults(new_repo):
