@@ -116,13 +116,13 @@ def test_a_path_that_no_file_can_have_stops_only_its_app(repo):
 
 
 def test_a_link_inside_the_repository_is_followed_in_a_revision_too(repo):
-    repo.write_objects("shared/a.yaml", workload()).write(
+    repo.write_objects("common/a.yaml", workload()).write(
         "== app/kustomization.yaml\nresources: [a]\n"
     )
-    (repo.root / "app/a").symlink_to("../shared/a.yaml")
+    (repo.root / "app/a").symlink_to("../common/a.yaml")
     builder = repo.commit().builder("app")
     for build in (builder.build(), builder.build(revision="main")):
-        assert [str(each.locate()) for each in build.documents] == ["shared/a.yaml:1"]
+        assert [str(each.locate()) for each in build.documents] == ["common/a.yaml:1"]
 
 
 def test_no_plugin_of_kustomize_is_run(repo):
