@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from podplace.sources.cluster import ApiError, UnreachableError, connect, resources
+from podplace.sources.cluster import ApiError, UnreachableError, connect, endpoints
 from podplace.sources.cluster.installation import Settings, read_installation
 from podplace.sources.cluster.watch import Changed, Deleted, Interrupted, Listed, watch
 from tests.support.control_plane import free_port
@@ -26,7 +26,7 @@ def names(objects):
 
 
 def list_nodes(client):
-    return client.list(resources.NODES)
+    return client.list(endpoints.NODES)
 
 
 def changed_kubeconfig(cluster, path, user=None, **server):
@@ -42,8 +42,8 @@ def test_a_list_is_read_in_pages(cluster):
         cluster.api.create(node(name))
 
     async def job(client):
-        pages = [page async for page in client.pages(resources.NODES, limit="2")]
-        return [len(page.items) for page in pages], await client.list(resources.NODES, limit="2")
+        pages = [page async for page in client.pages(endpoints.NODES, limit="2")]
+        return [len(page.items) for page in pages], await client.list(endpoints.NODES, limit="2")
 
     sizes, nodes = ask(cluster.kubeconfig, job)
     assert sizes == [2, 2, 1]
@@ -53,14 +53,14 @@ def test_a_list_is_read_in_pages(cluster):
 
 def test_writes(cluster):
     async def job(client):
-        created = await client.create(resources.NODES, node("a"))
-        await client.apply(resources.NODES, node("a", {"applied": "1"}))
+        created = await client.create(endpoints.NODES, node("a"))
+        await client.apply(endpoints.NODES, node("a", {"applied": "1"}))
         with pytest.raises(ApiError) as conflict:
-            await client.replace(resources.NODES, created)
+            await client.replace(endpoints.NODES, created)
         patch = {"metadata": {"labels": {"patched": "1"}}}
-        patched = await client.patch(resources.NODES, "a", None, patch)
-        await client.delete(resources.NODES, "a")
-        return conflict.value.status, patched, await client.find(resources.NODES, "a")
+        patched = await client.patch(endpoints.NODES, "a", None, patch)
+        await client.delete(endpoints.NODES, "a")
+        return conflict.value.status, patched, await client.find(endpoints.NODES, "a")
 
     status, patched, after = ask(cluster.kubeconfig, job)
     assert (status, after) == (409, None)
@@ -126,7 +126,7 @@ def test_a_cluster_without_podplace_has_no_policies(cluster):
 
 def test_a_watch_survives_a_restart_of_the_api_server(new_control_plane):
     async def job(client):
-        events = watch(client, resources.NODES)
+        events = watch(client, endpoints.NODES)
         assert await anext(events) == Listed([])
         plane.api.create(node("a"))
         assert isinstance(await anext(events), Changed)

@@ -15,7 +15,7 @@ from podplace.fix.results import Method, Move
 from podplace.plans.plan import Question, make_plan
 from podplace.report.audit import audit_report, fix_report
 from podplace.report.check import check_report
-from podplace.report.layout import Item, Report, Section, report_lines
+from podplace.report.outline import Item, Report, Section, report_lines
 from podplace.report.plan import plan_report
 from podplace.sources.objects import read_documents
 from tests.support import cli

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from podplace.server.registration import Registration
-from podplace.sources.cluster import resources
+from podplace.sources.cluster import endpoints
 from podplace.sources.cluster.installation import Settings
 
 
@@ -21,7 +21,7 @@ class Autopilot:
 
 @pytest.mark.parametrize(
     ("resource", "is_accepted"),
-    [(resources.MUTATING_WEBHOOKS, True), (resources.VALIDATING_WEBHOOKS, False)],
+    [(endpoints.MUTATING_WEBHOOKS, True), (endpoints.VALIDATING_WEBHOOKS, False)],
 )
 def test_the_clusters_own_edit_is_accepted_but_not_of_a_fence(resource, is_accepted):
     registration, wanted = Registration(Autopilot(), resource, Settings()), [{"name": "a"}]

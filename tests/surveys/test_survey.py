@@ -4,7 +4,7 @@ import re
 import pytest
 
 import podplace
-from podplace.report.layout import report_lines
+from podplace.report.outline import report_lines
 from podplace.report.survey import survey_report
 from podplace.surveys.results import RiskCode
 from tests.support import cli

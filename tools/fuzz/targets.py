@@ -17,7 +17,7 @@ from podplace.documents import Source, load_objects, parse
 from podplace.policy.inputs import load_policies
 from podplace.policy.selection import Policies
 from podplace.report.check import check_report
-from podplace.report.layout import report_lines
+from podplace.report.outline import report_lines
 from podplace.sources.cluster.installation import Settings
 from podplace.sources.objects import read_documents
 from podplace.sources.snapshot import load_snapshot

@@ -12,7 +12,7 @@ from podplace.kinds.builtin import read_builtin
 from podplace.kinds.workload import Workload
 from podplace.kube.keys import PLACEMENT_FIELDS, POLICIES_ANNOTATION, RECORD_ANNOTATION
 from podplace.kube.normal_form import normal_form
-from podplace.kube.objects import METADATA, require_shape
+from podplace.kube.readability import METADATA, require_shape
 from podplace.merge import check_fence, merge_rules
 from podplace.merge.record import exported_policies, own_template, with_record, without_records
 from podplace.policy.context import Sender

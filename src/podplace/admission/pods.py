@@ -22,8 +22,8 @@ from podplace.admission.review import (
 from podplace.kinds.builtin import role_of_pod
 from podplace.kinds.workload import SKIP_LABEL, Workload
 from podplace.kube.keys import NODE_CONDITION_PREFIX, POLICIES_ANNOTATION, UNCOUNTED_LABELS
-from podplace.kube.objects import POD_SPEC, require_shape
 from podplace.kube.owners import Identity, identities_of
+from podplace.kube.readability import POD_SPEC, require_shape
 from podplace.kube.resources import extended_requests, spec_requesting
 from podplace.kube.tolerations import Toleration, read_tolerations
 from podplace.merge import check_fence, check_rules, merge_rules

@@ -17,7 +17,7 @@ from podplace.simulator.fit import near_miss
 from podplace.simulator.pools import Pool, find_pools
 from podplace.simulator.rollouts import Rollout, Simulation, already_pending
 from podplace.simulator.snapshot import Snapshot
-from podplace.sources.cluster import ApiError, Client, resources
+from podplace.sources.cluster import ApiError, Client, endpoints
 from podplace.sources.cluster.policies import PoliciesInForce, read_policies_in_force
 from podplace.sources.cluster.snapshot import read_snapshot
 
@@ -147,7 +147,7 @@ async def evaluate_cluster(
         )
     on_nodes = None
     if node_selector:
-        selected = await client.list(resources.NODES, labelSelector=node_selector)
+        selected = await client.list(endpoints.NODES, labelSelector=node_selector)
         if not (on_nodes := {node["metadata"]["name"] for node in selected}):
             raise PodplaceError(f"no node matches --on-nodes {node_selector}")
     snapshot = await read_snapshot(client, namespace, progress)

@@ -9,7 +9,7 @@ from typing import Any, Final, TextIO
 import click
 import msgspec
 
-from podplace.report.layout import MOST_LINES, Heading, Report, report_lines
+from podplace.report.outline import MOST_LINES, Heading, Report, report_lines
 from podplace.results import InputError, PodplaceError
 
 FOUND_SOMETHING: Final = 1

@@ -9,7 +9,7 @@ from podplace.documents import Document, to_yaml
 from podplace.edits import value_at, with_value
 from podplace.kinds.fields import translate
 from podplace.kube.keys import PREFERRED_NODES_PATH, REQUIRED_TERMS_PATH
-from podplace.kube.objects import POD_SPEC, require_shape
+from podplace.kube.readability import POD_SPEC, require_shape
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.terms import Expression, Term, as_text, extend_term, read_expression
 from podplace.merge import merge

@@ -11,7 +11,7 @@ from podplace.edits import value_at, with_value
 from podplace.kinds.adapter import shipped_adapters
 from podplace.kinds.components import components_of
 from podplace.kube.keys import PLACEMENT_FIELDS
-from podplace.kube.objects import METADATA, POD_SPEC, group_of, objects_in, require_shape
+from podplace.kube.readability import METADATA, POD_SPEC, group_of, objects_in, require_shape
 from podplace.kube.terms import as_text
 from podplace.policy import model
 from podplace.policy.namespace_annotations import fence, misspellings, read_annotations

@@ -18,19 +18,19 @@ from podplace.policy.selection import Policies
 from podplace.results import Object, PodplaceError, count_of
 from podplace.simulator.cluster import Cluster
 from podplace.simulator.cycle import cycle_for
-from podplace.sources.cluster import Client, resources
+from podplace.sources.cluster import Client, endpoints
 from podplace.sources.cluster.policies import read_policies_in_force
 from podplace.sources.cluster.snapshot import read_snapshot
 
 _RESOURCES: Final = (
-    resources.PODS,
-    resources.DEPLOYMENTS,
-    resources.STATEFUL_SETS,
-    resources.DAEMON_SETS,
-    resources.REPLICA_SETS,
-    resources.REPLICATION_CONTROLLERS,
-    resources.JOBS,
-    resources.CRON_JOBS,
+    endpoints.PODS,
+    endpoints.DEPLOYMENTS,
+    endpoints.STATEFUL_SETS,
+    endpoints.DAEMON_SETS,
+    endpoints.REPLICA_SETS,
+    endpoints.REPLICATION_CONTROLLERS,
+    endpoints.JOBS,
+    endpoints.CRON_JOBS,
 )
 
 

@@ -13,7 +13,7 @@ from podplace.kube.keys import CONTROLLER_LABELS
 from podplace.kube.pod import MergedFields, Pod
 from podplace.results import Object, join_words
 from podplace.simulator.snapshot import Snapshot
-from podplace.sources.cluster import ApiError, Client, resources
+from podplace.sources.cluster import ApiError, Client, endpoints
 
 
 class Replacement(NamedTuple):
@@ -49,14 +49,14 @@ async def _dry_run(client: Client, snapshot: Snapshot, audited: AuditedPod) -> R
     try:  # The move is watched through both, and a right to list is no right to get.
         owner = await client.find(CONTROLLERS[reference.kind], reference.name, pod.namespace)
         if (workload := pod.identities[0]).kind == "Deployment":
-            await client.find(resources.DEPLOYMENTS, workload.name, pod.namespace)
+            await client.find(endpoints.DEPLOYMENTS, workload.name, pod.namespace)
     except ApiError as error:
         raise BlockedError(f"its move could not be watched: {error.detail}") from None
     if not owner or owner["metadata"]["uid"] != reference.uid:
         raise BlockedError(f"its {reference.kind} is gone")
     try:
         asked = _pod_from_template(audited, owner)
-        admitted = await client.create(resources.PODS, asked, dryRun="All")
+        admitted = await client.create(endpoints.PODS, asked, dryRun="All")
     except ApiError as error:
         raise BlockedError(f"a dry run of its replacement failed: {error.detail}") from None
     if lacking := audited.expectation.lacking_in(MergedFields(admitted["spec"])):

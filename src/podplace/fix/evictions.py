@@ -7,10 +7,10 @@ from typing import Final, NamedTuple
 
 from podplace.fix.replicas import Replicas, attempts
 from podplace.fix.results import BlockedError, StalledError
-from podplace.kube.limits import Budget
+from podplace.kube.allowances import Budget
 from podplace.kube.pod import Pod
 from podplace.results import join_words
-from podplace.sources.cluster import ApiError, Client, resources
+from podplace.sources.cluster import ApiError, Client, endpoints
 
 _REFUSALS: Final = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
@@ -32,7 +32,7 @@ async def _evict(client: Client, pod: Pod, dry_run: bool) -> None:
         "metadata": {"name": pod.name, "namespace": pod.namespace},
         "deleteOptions": {"preconditions": {"uid": pod.uid}},
     }
-    path = resources.PODS.path(pod.namespace, pod.name, "eviction")
+    path = endpoints.PODS.path(pod.namespace, pod.name, "eviction")
     await client.request("POST", path, eviction, dryRun="All" if dry_run else None)
 
 

@@ -14,7 +14,7 @@ import msgspec
 
 from podplace.fix.replicas import CONTROLLERS, MoveUnderWay, attempts
 from podplace.results import Object, PodplaceError
-from podplace.sources.cluster import ApiError, Client, ClusterError, resources
+from podplace.sources.cluster import ApiError, Client, ClusterError, endpoints
 
 _NAME: Final = "podplace-fix"
 _MOVING: Final = "podplace.dev/moving"
@@ -98,7 +98,7 @@ class Lease:
         await self._write(stored, self._holder)
 
     async def _read(self) -> Object | None:
-        return await self._client.find(resources.LEASES, _NAME, self._namespace)
+        return await self._client.find(endpoints.LEASES, _NAME, self._namespace)
 
     def _take_note_of(self, stored: Object | None) -> None:
         if not (text := ((stored or {}).get("metadata", {}).get("annotations") or {}).get(_MOVING)):
@@ -118,8 +118,8 @@ class Lease:
             "leaseDurationSeconds": _DURATION_SECONDS,
             "renewTime": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
         }
-        lease = {"apiVersion": resources.LEASES.api_version, "kind": "Lease", "spec": spec}
+        lease = {"apiVersion": endpoints.LEASES.api_version, "kind": "Lease", "spec": spec}
         if stored:
             metadata["resourceVersion"] = stored["metadata"]["resourceVersion"]
         write = self._client.replace if stored else self._client.create
-        await write(resources.LEASES, lease | {"metadata": metadata})
+        await write(endpoints.LEASES, lease | {"metadata": metadata})

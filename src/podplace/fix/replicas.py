@@ -10,16 +10,16 @@ from msgspec import Struct
 from podplace.kube.pod import Pod, PodReader
 from podplace.kube.terms import read_label_selector, read_labels
 from podplace.results import Object, count_of
-from podplace.sources.cluster import Client, Resource, resources
+from podplace.sources.cluster import Client, Resource, endpoints
 from podplace.sources.cluster.snapshot import UNFINISHED
 
 CONTROLLERS: Final[dict[str, Resource]] = {
     each.kind: each
     for each in (
-        resources.DEPLOYMENTS,
-        resources.REPLICA_SETS,
-        resources.STATEFUL_SETS,
-        resources.REPLICATION_CONTROLLERS,
+        endpoints.DEPLOYMENTS,
+        endpoints.REPLICA_SETS,
+        endpoints.STATEFUL_SETS,
+        endpoints.REPLICATION_CONTROLLERS,
     )
 }
 
@@ -53,7 +53,7 @@ class Replicas(NamedTuple):
         labels = ",".join(map(str, read(controller["spec"]["selector"])))
         reader, pods = PodReader(), list[Pod]()
         query = {"labelSelector": labels, "fieldSelector": UNFINISHED}
-        async for page in client.pages(resources.PODS, namespace, **query):
+        async for page in client.pages(endpoints.PODS, namespace, **query):
             pods += filter(None, map(reader.pod, page.items or ()))
         own = (pod for pod in pods if (kind, name) in (*pod.identities, _owner_of(pod)))
         return cls(controller, [pod for pod in own if not pod.is_terminating])

@@ -11,7 +11,7 @@ from podplace.kube.pod import Pod
 from podplace.results import Object, count_of
 from podplace.simulator.filters.volumes import claim_of
 from podplace.simulator.snapshot import Snapshot
-from podplace.sources.cluster import ApiError, Client, resources
+from podplace.sources.cluster import ApiError, Client, endpoints
 
 _RESTARTED_AT: Final = "kubectl.kubernetes.io/restartedAt"
 
@@ -56,7 +56,7 @@ async def _annotate(
 ) -> Object:
     annotations = {_RESTARTED_AT: datetime.now(UTC).isoformat()}
     patch = {"spec": {"template": {"metadata": {"annotations": annotations}}}}
-    return await client.patch(resources.DEPLOYMENTS, name, namespace, patch, dryRun=dry_run)
+    return await client.patch(endpoints.DEPLOYMENTS, name, namespace, patch, dryRun=dry_run)
 
 
 async def restart(client: Client, namespace: str, name: str, timeout: float) -> None:

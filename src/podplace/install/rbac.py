@@ -9,26 +9,26 @@ from typing import Final
 from podplace.install.deployment import CLUSTER_ROLES, NAME, SECRET_NAME, new_object
 from podplace.kube.keys import PROBE_NAME
 from podplace.results import Object
-from podplace.sources.cluster import resources
-from podplace.sources.cluster.resources import Resource
+from podplace.sources.cluster import endpoints
+from podplace.sources.cluster.endpoints import Resource
 
 _READ: Final = ("get", "list", "watch")
 _WRITE: Final = ("create", "patch", "update")
-_WEBHOOKS: Final = (resources.MUTATING_WEBHOOKS, resources.VALIDATING_WEBHOOKS)
+_WEBHOOKS: Final = (endpoints.MUTATING_WEBHOOKS, endpoints.VALIDATING_WEBHOOKS)
 
 
 def access(namespace: str) -> list[Object]:
     cluster_rules = [
-        _rule([resources.NAMESPACES], _READ),
-        _rule(resources.POLICIES, ["list", "watch"]),
-        _rule(resources.POLICIES, ["patch"], subresource="/status"),
+        _rule([endpoints.NAMESPACES], _READ),
+        _rule(endpoints.POLICIES, ["list", "watch"]),
+        _rule(endpoints.POLICIES, ["patch"], subresource="/status"),
         # OpenShift lets only those who may delete an object change its owner.
         _rule(_WEBHOOKS, [*_READ, *_WRITE, "delete"], name=NAME),
         _rule([CLUSTER_ROLES], ["get"], name=NAME),  # It owns the webhook configurations.
     ]
     own_rules = [
-        _rule([resources.SECRETS], _READ, name=SECRET_NAME),
-        _rule([resources.CONFIG_MAPS], ["create", "patch"], name=PROBE_NAME),  # As a dry run.
+        _rule([endpoints.SECRETS], _READ, name=SECRET_NAME),
+        _rule([endpoints.CONFIG_MAPS], ["create", "patch"], name=PROBE_NAME),  # As a dry run.
     ]
     return [
         new_object("v1", "ServiceAccount", NAME, namespace),
@@ -38,7 +38,7 @@ def access(namespace: str) -> list[Object]:
 
 
 def access_to_issue_certificates(namespace: str) -> list[Object]:
-    rule = _rule([resources.SECRETS], _WRITE, name=SECRET_NAME)
+    rule = _rule([endpoints.SECRETS], _WRITE, name=SECRET_NAME)
     return _grant("Role", f"{NAME}-issuer", namespace, [rule])
 
 

@@ -17,7 +17,7 @@ from podplace.decoding import Model, decode
 from podplace.documents import Document, parse, read_sources
 from podplace.edits import NamedItem, ValuePath, resolve, value_at
 from podplace.kube.keys import AFFINITY_PARTS
-from podplace.kube.objects import POD_SPEC, require_shape
+from podplace.kube.readability import POD_SPEC, require_shape
 from podplace.kube.terms import as_text
 from podplace.results import FieldPath, InputError, Object, Problem, describe_value, join_words
 

@@ -5,7 +5,8 @@ from typing import Any, Final
 from podplace.edits import resolve, value_at
 from podplace.kinds.workload import Role, Workload
 from podplace.kube.keys import MIRROR_ANNOTATION
-from podplace.kube.objects import (
+from podplace.kube.owners import identities_of
+from podplace.kube.readability import (
     METADATA,
     POD_SPEC,
     controller_of,
@@ -13,7 +14,6 @@ from podplace.kube.objects import (
     labels_of,
     require_shape,
 )
-from podplace.kube.owners import identities_of
 from podplace.kube.terms import as_text
 from podplace.results import FieldPath, InputError, Object, Problem, describe_value
 

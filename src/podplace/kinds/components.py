@@ -22,8 +22,8 @@ from podplace.kinds.fields import Slot, path_in_pod
 from podplace.kinds.workflows import CALLER, inherited_from_callers
 from podplace.kinds.workload import SKIP_LABEL, Role, Workload
 from podplace.kube.keys import AFFINITY_PARTS
-from podplace.kube.objects import METADATA, labels_of, require_shape
 from podplace.kube.owners import Identity
+from podplace.kube.readability import METADATA, labels_of, require_shape
 from podplace.kube.terms import as_text
 from podplace.results import FieldPath, Object, format_path, join_words
 

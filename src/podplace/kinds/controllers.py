@@ -6,8 +6,8 @@ from typing import Any, Final, NamedTuple, Self
 from msgspec import Struct
 
 from podplace.kinds.workload import Workload
-from podplace.kube.objects import name_of, require_shape
 from podplace.kube.owners import Identity
+from podplace.kube.readability import name_of, require_shape
 from podplace.kube.resources import read_count, read_share
 from podplace.kube.storage import Claim
 from podplace.kube.terms import as_text

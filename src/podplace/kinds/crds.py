@@ -8,7 +8,7 @@ import msgspec
 from podplace.documents import Document
 from podplace.edits import value_at
 from podplace.kube.keys import CRD_KIND
-from podplace.kube.objects import objects_in
+from podplace.kube.readability import objects_in
 from podplace.results import InputError, Object, Problem
 
 

@@ -10,7 +10,7 @@ from podplace.documents import Source, load_value, parse, rewrite, to_yaml
 from podplace.edits import ValuePath, diff, resolve, value_at, with_value
 from podplace.kube.keys import AFFINITY_PARTS, PREFERRED, REQUIRED, REQUIRED_TERMS_PATH
 from podplace.kube.logic import additions
-from podplace.kube.objects import POD_SPEC, require_shape
+from podplace.kube.readability import POD_SPEC, require_shape
 from podplace.kube.requirements import NodeRequirements, required_terms
 from podplace.kube.terms import extend_term, read_term
 from podplace.results import InputError, Object, Problem, describe_value

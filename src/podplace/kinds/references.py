@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from podplace.edits import value_at
 from podplace.kinds.workload import Workload
-from podplace.kube.objects import group_of, labels_of
+from podplace.kube.readability import group_of, labels_of
 from podplace.kube.terms import as_text
 from podplace.results import Object
 

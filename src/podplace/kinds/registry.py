@@ -22,8 +22,8 @@ from podplace.kinds.discovery import Discovery, read_schema
 from podplace.kinds.findings import ABSENT_SECTION, DISCOVERED, out_of_reach, unknown_kind
 from podplace.kinds.shapes import wrapped_objects
 from podplace.kinds.workload import Workload
-from podplace.kube.objects import controller_of
 from podplace.kube.owners import Identity
+from podplace.kube.readability import controller_of
 from podplace.results import Finding, Object, Severity, format_path, join_words
 
 # Such a kind often starts pods, though its schema has nothing to say of them.

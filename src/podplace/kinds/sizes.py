@@ -24,8 +24,8 @@ from podplace.kinds.fields import overlay
 from podplace.kinds.flink import FlinkRole
 from podplace.kinds.spark import SparkRole
 from podplace.kinds.workload import Role
-from podplace.kube.objects import require_shape
 from podplace.kube.owners import Identity
+from podplace.kube.readability import require_shape
 from podplace.kube.resources import read_resources
 from podplace.results import FieldPath, Object, format_path, join_words
 

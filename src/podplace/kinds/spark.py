@@ -6,7 +6,7 @@ from typing import Any, Final
 from podplace.edits import ValuePath, resolve, value_at
 from podplace.kinds.adapter import read_count
 from podplace.kinds.components import Site
-from podplace.kube.objects import require_shape
+from podplace.kube.readability import require_shape
 from podplace.kube.resources import read_resources
 from podplace.kube.terms import as_text
 from podplace.results import FieldPath, InputError, Object, Problem, describe_value

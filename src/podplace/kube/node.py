@@ -5,7 +5,7 @@ from typing import Final, Self
 
 from msgspec import Struct
 
-from podplace.kube.objects import METADATA, annotations_of, labels_of, name_of, require_shape
+from podplace.kube.readability import METADATA, annotations_of, labels_of, name_of, require_shape
 from podplace.kube.resources import Resources, read_resources, round_up
 from podplace.kube.terms import as_text
 from podplace.kube.tolerations import Taint, Toleration, is_tolerated

@@ -18,9 +18,9 @@ from podplace.kube.keys import (
     POLICIES_ANNOTATION,
     REQUIRED,
 )
-from podplace.kube.objects import METADATA, POD_SPEC, annotations_of, labels_of, require_shape
 from podplace.kube.owners import Identity, identities_of
 from podplace.kube.pod_spec import SPEC_SHAPE, PodSpec, raise_shape_error, read_claim_names
+from podplace.kube.readability import METADATA, POD_SPEC, annotations_of, labels_of, require_shape
 from podplace.kube.storage import Claim
 from podplace.kube.terms import as_text
 from podplace.results import InputError, Object, Problem

@@ -6,7 +6,6 @@ from typing import Final, NoReturn, Self
 from msgspec import Struct
 
 from podplace.kube.keys import CORDON_TAINT, NODE_FAILURE_TAINTS, PREFERRED
-from podplace.kube.objects import POD_SPEC, require_shape
 from podplace.kube.pod_terms import (
     PodTerm,
     Spread,
@@ -15,6 +14,7 @@ from podplace.kube.pod_terms import (
     read_spread,
     weight_of,
 )
+from podplace.kube.readability import POD_SPEC, require_shape
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.resources import ONE, HostPort, Resources, read_host_ports, read_requests
 from podplace.kube.terms import Term, as_text, read_term

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import Any, Final, NamedTuple, TypeAlias
 
-from podplace.kube.objects import require_shape
+from podplace.kube.readability import require_shape
 from podplace.results import FieldPath, InputError, Object, Problem, describe_value
 
 Resources: TypeAlias = dict[str, int]

@@ -6,7 +6,7 @@ from typing import Final, Self
 from msgspec import Struct
 
 from podplace.kube.keys import ZONE_LABEL
-from podplace.kube.objects import (
+from podplace.kube.readability import (
     LABEL_SELECTOR,
     METADATA,
     NODE_TERM,

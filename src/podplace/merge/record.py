@@ -21,7 +21,7 @@ from podplace.edits import value_at, with_value
 from podplace.kube import keys
 from podplace.kube.logic import limit_combinations
 from podplace.kube.normal_form import normal_form
-from podplace.kube.objects import POD_SPEC, require_shape
+from podplace.kube.readability import POD_SPEC, require_shape
 from podplace.kube.requirements import required_terms
 from podplace.kube.terms import (
     NEVER,

@@ -10,10 +10,10 @@ from podplace.kube.keys import OS_LABELS
 from podplace.merge.affinity import merge_affinity_terms, merge_requirements
 from podplace.merge.draft import Draft, Outcome
 from podplace.merge.fence import breaches
-from podplace.merge.hazards import toleration_hazards
 from podplace.merge.resolution import resolve
 from podplace.merge.scope import scope_rules
 from podplace.merge.spread import merge_spread
+from podplace.merge.toleration_warnings import toleration_hazards
 from podplace.merge.tolerations import merge_tolerations
 from podplace.policy.context import Context
 from podplace.policy.placement import describe, field_of

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from podplace.kube.limits import Budget
+from podplace.kube.allowances import Budget
 from podplace.kube.pod import Pod
 from podplace.kube.terms import describe_terms, term_matches
 from podplace.kube.tolerations import CORDON, is_tolerated

@@ -8,7 +8,7 @@ from typing import Any, Final
 import msgspec
 
 from podplace.documents import Document, Source, parse
-from podplace.kube.objects import group_of
+from podplace.kube.readability import group_of
 from podplace.policy import model
 from podplace.policy.policy import Policy, read_policy
 from podplace.results import FieldPath, InputError, Location, Object, Problem

@@ -9,7 +9,7 @@ import msgspec
 from podplace.audit.results import FAILING, MissingAgent, PodResult, PodVerdict, WorkloadResult
 from podplace.audit.workloads import Evaluation
 from podplace.fix.results import MOVED, Method, Move
-from podplace.report.layout import (
+from podplace.report.outline import (
     Item,
     Report,
     Section,

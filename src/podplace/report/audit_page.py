@@ -7,7 +7,7 @@ from podplace.audit.results import PodResult, WorkloadResult
 from podplace.audit.workloads import Evaluation
 from podplace.fix.results import Move
 from podplace.report.audit import WORDINGS, audit_report, describe_pod
-from podplace.report.layout import Tone, grouped, listed
+from podplace.report.outline import Tone, grouped, listed
 from podplace.report.page import HtmlPage, Mark, Row, cards_of, pods_seen_in, render_page
 from podplace.results import count_of, join_words
 from podplace.simulator.nodes import Nodes

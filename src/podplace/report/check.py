@@ -6,7 +6,7 @@ from functools import cache
 from typing import Final
 
 from podplace.checks.results import FAILING, CheckResult, Reason, Unbuilt, Verdict, WorkloadCheck
-from podplace.report.layout import (
+from podplace.report.outline import (
     Item,
     Report,
     Section,

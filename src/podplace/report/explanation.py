@@ -12,7 +12,7 @@ from podplace.kinds.findings import OUT_OF_REACH
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.terms import describe_terms
 from podplace.merge import DecisionStatus
-from podplace.report.layout import (
+from podplace.report.outline import (
     MOST_LINES,
     Item,
     Report,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Final
 
 from podplace.documents.emitter import Style, block_lines, flow_text
-from podplace.report.layout import wrapped
+from podplace.report.outline import wrapped
 from podplace.results import count_of, name_some
 from podplace.surveys.imports import Import, Outlier, ProposedPolicy
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Final
 
-from podplace.report.review import Annotation, PullRequestReview
+from podplace.report.pull_request import Annotation, PullRequestReview
 
 MAX_CHARACTERS: Final = 60_000
 """GitHub refuses a comment of more than 65,536."""

@@ -8,7 +8,7 @@ from typing import Final, Generic, Literal, NamedTuple, TypeAlias, TypeVar
 
 from podplace import __version__
 from podplace.kube.pod import Pod
-from podplace.report.layout import NOT_CHECKED, Report, Tone, Verbatim
+from podplace.report.outline import NOT_CHECKED, Report, Tone, Verbatim
 from podplace.results import Object, count_of
 from podplace.simulator.nodes import NodeSet, indexes, select
 from podplace.simulator.pools import NodeFill, Pool, PoolFill, fill_of, node_fill

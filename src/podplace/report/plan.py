@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from podplace.plans.results import AffectedPods, Blocker, Loss, Plan, PoolChange, Sizing, noun_for
 from podplace.report.check import unbuilt_section
-from podplace.report.layout import Item, Report, Section, closing_sections, grouped, listed
-from podplace.report.review import Annotation, PullRequestReview, unbuilt_annotations
+from podplace.report.outline import Item, Report, Section, closing_sections, grouped, listed
+from podplace.report.pull_request import Annotation, PullRequestReview, unbuilt_annotations
 from podplace.results import count_of, join_words, name_some
 
 

@@ -5,7 +5,7 @@ from typing import Final
 
 from podplace.plans.drawing import Drawing, Relocation
 from podplace.plans.results import AffectedPods, Plan, noun_for
-from podplace.report.layout import Tone, grouped
+from podplace.report.outline import Tone, grouped
 from podplace.report.page import HtmlPage, Mark, Moment, PodsSeen, PoolCard, Row, render_page
 from podplace.report.plan import how_changed, plan_report
 from podplace.results import count_of

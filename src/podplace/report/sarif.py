@@ -4,7 +4,7 @@ import re
 from urllib.parse import quote
 
 import podplace
-from podplace.report.review import Annotation, PullRequestReview
+from podplace.report.pull_request import Annotation, PullRequestReview
 from podplace.results import Location, Object
 
 

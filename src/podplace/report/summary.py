@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from podplace.kinds.findings import DISCOVERED, NO_PODS_FOUND, UNKNOWN_KIND
-from podplace.kube.objects import annotations_of
-from podplace.report.layout import first_of, grouped, listed
+from podplace.kube.readability import annotations_of
+from podplace.report.outline import first_of, grouped, listed
 from podplace.results import Severity, count_of
 from podplace.sources.inventory import describe_unknown
 from podplace.writeback.manifests import Placed, PlacedInventory

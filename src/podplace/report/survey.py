@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Final
 
-from podplace.report.layout import Item, Report, Section, Tone, Verbatim, closing_sections
+from podplace.report.outline import Item, Report, Section, Tone, Verbatim, closing_sections
 from podplace.results import count_of, join_words, name_some
 from podplace.surveys.results import Risk, RiskCode, Survey, SurveyedPool
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Final
 
 from podplace.kube.owners import Identity
-from podplace.report.layout import grouped
+from podplace.report.outline import grouped
 from podplace.report.page import HtmlPage, Mark, Moment, PoolCard, Row, pods_seen_in, render_page
 from podplace.report.survey import TITLES, extent_of, survey_report, tone_of
 from podplace.results import count_of, name_some

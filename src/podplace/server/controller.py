@@ -29,7 +29,7 @@ from podplace.server.status import StatusWriter
 from podplace.server.tenant_policies import TenantPolicyMirror
 from podplace.server.tls import ServingCertificate
 from podplace.server.webhooks import Webhooks
-from podplace.sources.cluster import ApiError, Client, connect, resources
+from podplace.sources.cluster import ApiError, Client, connect, endpoints
 from podplace.sources.cluster.installation import Settings
 from podplace.sources.cluster.policy_status import StoredPolicy
 
@@ -78,13 +78,13 @@ class _Controller:
         settings = Settings(system.own, system.extra, cache.namespace_annotations)
         hosts = {service_host(system.own), urlsplit(options.url or "").hostname}
         self._cache, self._issues_certificates = cache, not options.cert_manager
-        self._cluster_policies = PolicyMirror(client, resources.CLUSTER_POLICIES)
+        self._cluster_policies = PolicyMirror(client, endpoints.CLUSTER_POLICIES)
         self._tenant_policies = TenantPolicyMirror(client, cache, dispatcher)
         self._policies = self._cluster_policies, self._tenant_policies
         self._namespaces = NamespaceMirror(client, cache)
         self._secret = CertificateSecret(client, system.own, set(filter(None, hosts)))
-        self._mutating = Registration(client, resources.MUTATING_WEBHOOKS, settings)
-        self._validating = Registration(client, resources.VALIDATING_WEBHOOKS, settings)
+        self._mutating = Registration(client, endpoints.MUTATING_WEBHOOKS, settings)
+        self._validating = Registration(client, endpoints.VALIDATING_WEBHOOKS, settings)
         self._registrations = self._validating, self._mutating
         self._mirrors = (*self._policies, self._namespaces, self._secret, *self._registrations)
         self._webhooks = Webhooks(system, options.url)

@@ -14,7 +14,7 @@ from prometheus_client import Counter, Gauge
 from podplace.policy.namespace_annotations import compile_annotations
 from podplace.results import InputError, Object, Problem
 from podplace.server.policy_cache import PolicyCache
-from podplace.sources.cluster import ApiError, Client, ClusterError, Resource, resources
+from podplace.sources.cluster import ApiError, Client, ClusterError, Resource, endpoints
 from podplace.sources.cluster.client import PAGE_SIZE
 from podplace.sources.cluster.policy_status import StoredPolicy, read_stored_policy
 from podplace.sources.cluster.watch import Changed, Deleted, Interrupted, Listed, watch
@@ -167,7 +167,7 @@ class NamespaceMirror(Mirror):
     """`malformed` names those whose annotations cannot be read. Their pods are refused."""
 
     def __init__(self, client: Client, cache: PolicyCache) -> None:
-        super().__init__(client, resources.NAMESPACES)
+        super().__init__(client, endpoints.NAMESPACES)
         self._cache = cache
         self.labels: dict[str, Mapping[str, str]] = {}
         self.malformed: set[str] = set()

@@ -18,7 +18,7 @@ from prometheus_client import Gauge
 from podplace.install.deployment import new_object
 from podplace.kube.keys import PROBE_LABEL, PROBE_NAME
 from podplace.results import Object
-from podplace.sources.cluster import ApiError, Client, ClusterError, resources
+from podplace.sources.cluster import ApiError, Client, ClusterError, endpoints
 from podplace.sources.cluster.client import APPLY_PATCH
 
 _PAUSE_SECONDS: Final = 10
@@ -87,7 +87,7 @@ class Probe:
         sent = new_object("v1", "ConfigMap", PROBE_NAME, self._namespace)
         sent["metadata"]["labels"] |= labels
         return await self._client.patch(
-            resources.CONFIG_MAPS, PROBE_NAME, self._namespace, sent, "", APPLY_PATCH, dryRun="All"
+            endpoints.CONFIG_MAPS, PROBE_NAME, self._namespace, sent, "", APPLY_PATCH, dryRun="All"
         )
 
 

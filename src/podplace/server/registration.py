@@ -13,7 +13,7 @@ from podplace.install.deployment import CLUSTER_ROLES, LABELS, NAME
 from podplace.results import Object, PodplaceError
 from podplace.server.certificates import split_bundle
 from podplace.server.mirrors import ObjectMirror
-from podplace.sources.cluster import Client, Resource, resources
+from podplace.sources.cluster import Client, Resource, endpoints
 from podplace.sources.cluster.installation import SETTINGS_ANNOTATION, Settings
 
 _LABELS: Final = {**LABELS, "app.kubernetes.io/managed-by": NAME}
@@ -88,7 +88,7 @@ class Registration(ObjectMirror):
         write = self.client.replace if self.live else self.client.apply
         written = await self.record(write(self.resource, self._stored_with(webhooks)))
         # GKE Autopilot leaves its own namespaces out of each mutating webhook as it is written.
-        if self.resource == resources.MUTATING_WEBHOOKS and written["webhooks"] != webhooks:
+        if self.resource == endpoints.MUTATING_WEBHOOKS and written["webhooks"] != webhooks:
             self._adjusted = webhooks, written["webhooks"]
             _log.warning(
                 "the cluster adjusted the registration", extra={"kind": self.resource.kind}

@@ -17,7 +17,7 @@ from podplace.results import PodplaceError
 from podplace.server.certificates import KeyPair, issue, spell_host, split_bundle
 from podplace.server.mirrors import ObjectMirror
 from podplace.server.tls import ServingCertificate
-from podplace.sources.cluster import Client, resources
+from podplace.sources.cluster import Client, endpoints
 
 SETTLE_SECONDS: Final = 3
 OVERLAP_SECONDS: Final = 300
@@ -32,7 +32,7 @@ class CertificateSecret(ObjectMirror):
     """The Secret through which replicas share their certificate."""
 
     def __init__(self, client: Client, namespace: str, hosts: set[str]) -> None:
-        super().__init__(client, resources.SECRETS, namespace, SECRET_NAME)
+        super().__init__(client, endpoints.SECRETS, namespace, SECRET_NAME)
         self._hosts = set(map(spell_host, hosts))
 
     def read(self) -> KeyPair:

@@ -14,7 +14,7 @@ from podplace.server.dispatcher import Dispatcher
 from podplace.server.mirrors import UNREADABLE, Key, PolicyMirror, is_not_served, key_of
 from podplace.server.policy_cache import PolicyCache
 from podplace.server.worker import JobError
-from podplace.sources.cluster import Client, ClusterError, resources
+from podplace.sources.cluster import Client, ClusterError, endpoints
 from podplace.sources.cluster.policy_status import (
     StoredPolicy,
     by_age,
@@ -34,7 +34,7 @@ class TenantPolicyMirror(PolicyMirror):
     page_size = 20  # Each may be as large as etcd allows.
 
     def __init__(self, client: Client, cache: PolicyCache, dispatcher: Dispatcher) -> None:
-        super().__init__(client, resources.NAMESPACED_POLICIES)
+        super().__init__(client, endpoints.NAMESPACED_POLICIES)
         self._cache, self._dispatcher = cache, dispatcher
         self._latest: dict[str, dict[Key, Object]] = {}
         self._read_from: dict[Key, object] = {}

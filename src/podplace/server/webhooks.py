@@ -13,11 +13,11 @@ from podplace.kube.terms import Expression
 from podplace.policy.context import SystemNamespaces
 from podplace.results import Object
 from podplace.server.coverage import Region
-from podplace.sources.cluster import Resource, resources
+from podplace.sources.cluster import Resource, endpoints
 
 _TIMEOUT_SECONDS: Final = 5
 _CHANGES: Final = ("CREATE", "UPDATE")
-_WORKLOADS: Final = (resources.PODS, resources.DAEMON_SETS)
+_WORKLOADS: Final = (endpoints.PODS, endpoints.DAEMON_SETS)
 
 _SENDER: Final = {"not-from-a-node-or-the-daemonset-controller": conditions.SENDER_IS_CHECKED}
 _CHANGE: Final = {"may-change-placement": conditions.MAY_CHANGE_PLACEMENT}
@@ -31,20 +31,20 @@ class Webhooks:
 
     def mutating(self, named_system_namespaces: Sequence[str]) -> list[Object]:
         in_bounds = self._in_bounds(named_system_namespaces)
-        pods = self._webhook("pods", "mutate", [resources.PODS], ["CREATE"], _SENDER, in_bounds)
+        pods = self._webhook("pods", "mutate", [endpoints.PODS], ["CREATE"], _SENDER, in_bounds)
         # In every namespace, since a rollout also takes out what an earlier policy added.
         agents = self._webhook(
-            "daemonsets", "mutate", [resources.DAEMON_SETS], _CHANGES, _CHANGE, Region()
+            "daemonsets", "mutate", [endpoints.DAEMON_SETS], _CHANGES, _CHANGE, Region()
         )
         # The schema is checked between the phases. Here podplace's messages come before its own.
-        policies = self._webhook("policies", "mutate", resources.POLICIES, _CHANGES, {}, None)
+        policies = self._webhook("policies", "mutate", endpoints.POLICIES, _CHANGES, {}, None)
         # Asked again if a later webhook changes the pod, which may undo its placement.
         placing = [each | {"reinvocationPolicy": "IfNeeded"} for each in (pods, agents, policies)]
         return [*placing, self._probe()]
 
     def _probe(self) -> Object:
         """For one dry run alone. It fails closed, so that the API server gives the cause."""
-        return self._webhook("probe", "mutate", [resources.CONFIG_MAPS], _CHANGES, {}, None) | {
+        return self._webhook("probe", "mutate", [endpoints.CONFIG_MAPS], _CHANGES, {}, None) | {
             "namespaceSelector": {"matchLabels": {NAMESPACE_NAME_LABEL: self._system.own}},
             "objectSelector": {"matchLabels": {PROBE_LABEL: "true"}},
             "failurePolicy": "Fail",
@@ -57,7 +57,7 @@ class Webhooks:
         in_bounds = self._in_bounds(named_system_namespaces)
         checks = _SENDER | _CHANGE | {"not-being-deleted": conditions.NOT_BEING_DELETED}
         return [
-            self._webhook("policies", "validate", resources.POLICIES, _CHANGES, {}, None),
+            self._webhook("policies", "validate", endpoints.POLICIES, _CHANGES, {}, None),
             # It holds a new fence from the moment that it is read, before it is registered.
             self._webhook("workloads", "validate", _WORKLOADS, _CHANGES, checks, in_bounds),
             *(

@@ -3,9 +3,8 @@
 from collections.abc import Iterator, Mapping
 from typing import Final, NamedTuple
 
+from podplace.kube.allowances import Quota
 from podplace.kube.keys import NAMESPACE_NAME_LABEL
-from podplace.kube.limits import Quota
-from podplace.kube.objects import require_shape
 from podplace.kube.pod import Pod
 from podplace.kube.pod_spec import (
     SPEC_SHAPE,
@@ -14,6 +13,7 @@ from podplace.kube.pod_spec import (
     with_daemon_tolerations,
     with_tolerations,
 )
+from podplace.kube.readability import require_shape
 from podplace.kube.resources import (
     Resources,
     add_to,

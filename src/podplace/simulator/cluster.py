@@ -8,7 +8,7 @@ from typing import Any, Final, Protocol, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from podplace.kube.limits import Quota
+from podplace.kube.allowances import Quota
 from podplace.kube.node import Node
 from podplace.kube.pod import Pod
 from podplace.kube.resources import Resources

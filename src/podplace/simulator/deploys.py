@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from podplace.edits import value_at
 from podplace.kinds.controllers import ControllerSpec
 from podplace.kinds.workload import Role, Workload
-from podplace.kube.objects import annotations_of
 from podplace.kube.owners import Identity
 from podplace.kube.pod import OwnerReference, Pod
 from podplace.kube.pod_spec import PodSpec, read_claim_names, with_daemon_tolerations
 from podplace.kube.pod_terms import PodSelector
+from podplace.kube.readability import annotations_of
 from podplace.kube.storage import Claim
 from podplace.kube.tolerations import is_tolerated
 from podplace.kube.validation import misplaced_fields

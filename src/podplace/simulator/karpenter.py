@@ -18,8 +18,8 @@ from podplace.kube.keys import (
 )
 from podplace.kube.logic import is_satisfiable
 from podplace.kube.node import TAINTS_SHAPE, Node, read_taints
-from podplace.kube.objects import METADATA, labels_of, name_of, require_shape
 from podplace.kube.pod_spec import PodSpec
+from podplace.kube.readability import METADATA, labels_of, name_of, require_shape
 from podplace.kube.resources import ONE, Resources, format_quantity, read_count, read_resources
 from podplace.kube.terms import (
     Expression,

@@ -16,7 +16,7 @@ from podplace.kube.keys import (
 )
 from podplace.kube.logic import is_satisfiable
 from podplace.kube.node import TAINTS_SHAPE, Node, read_taints
-from podplace.kube.objects import require_shape
+from podplace.kube.readability import require_shape
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.resources import ONE, Resources, read_count
 from podplace.kube.terms import Expression, Term, as_text, read_labels

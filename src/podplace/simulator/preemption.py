@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Final
 
-from podplace.kube.limits import Budget
+from podplace.kube.allowances import Budget
 from podplace.kube.pod import Pod
 from podplace.simulator.cluster import Cluster, as_node_set
 from podplace.simulator.cycle import Cycle, cycle_for

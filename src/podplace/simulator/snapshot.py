@@ -11,9 +11,11 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from podplace.kinds.controllers import Autoscaler
-from podplace.kube.limits import Budget, LimitRange, Quota
+from podplace.kube.allowances import Budget, LimitRange, Quota
 from podplace.kube.node import Node
-from podplace.kube.objects import (
+from podplace.kube.owners import Identity
+from podplace.kube.pod import Owner, OwnerReference, Pod, PodReader
+from podplace.kube.readability import (
     METADATA,
     POD_SPEC,
     annotations_of,
@@ -22,8 +24,6 @@ from podplace.kube.objects import (
     name_of,
     require_shape,
 )
-from podplace.kube.owners import Identity
-from podplace.kube.pod import Owner, OwnerReference, Pod, PodReader
 from podplace.kube.resources import read_resources
 from podplace.kube.storage import Claim, StorageClass, Volume, read_drivers
 from podplace.kube.terms import as_text, term_matches

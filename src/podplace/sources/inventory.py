@@ -25,8 +25,8 @@ from podplace.kinds.findings import (
 )
 from podplace.kinds.workload import SKIP_LABEL, Workload
 from podplace.kube.keys import PLACEMENT_FIELDS
-from podplace.kube.objects import METADATA, group_of, labels_of, require_shape
 from podplace.kube.owners import Identity
+from podplace.kube.readability import METADATA, group_of, labels_of, require_shape
 from podplace.kube.terms import as_text
 from podplace.policy.context import Context, SystemNamespaces
 from podplace.results import Finding, InputError, Problem, Severity, join_words

@@ -6,7 +6,7 @@ from typing import TypeAlias
 from msgspec import Struct
 
 from podplace.documents import Document, Source, parse
-from podplace.kube.objects import objects_in
+from podplace.kube.readability import objects_in
 from podplace.results import (
     FieldPath,
     InputError,

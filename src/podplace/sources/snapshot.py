@@ -9,7 +9,7 @@ from msgspec import Raw, Struct
 
 from podplace.documents import Document, Source, load_objects, parse
 from podplace.documents.saved_list import NotAList, SavedList
-from podplace.kube.objects import objects_in
+from podplace.kube.readability import objects_in
 from podplace.results import InputError, Problem, count_of, join_words
 from podplace.simulator.snapshot import SETTING_KINDS, Snapshot, is_snapshot_kind
 from podplace.sources.objects import Manifest, find_objects

@@ -10,7 +10,7 @@ from podplace.documents import Document, Source, rewrite
 from podplace.edits import value_at
 from podplace.kinds.findings import OUT_OF_REACH, UNKNOWN_KIND, out_of_reach
 from podplace.kinds.workload import SKIP_LABEL, Workload
-from podplace.kube.objects import labels_of
+from podplace.kube.readability import labels_of
 from podplace.merge import Outcome, merge
 from podplace.merge.scope import NO_POOL
 from podplace.policy.matcher import UnknownNamespaceError

@@ -2,7 +2,7 @@
 
 import pytest
 
-from podplace.sources.cluster import resources
+from podplace.sources.cluster import endpoints
 from tests.support.stand_ins import HANG_UP
 
 NOW = {"Retry-After": "0"}
@@ -44,7 +44,7 @@ def test_the_same_requests_are_sent_again(clients, method, replies, tries, succe
         return succeeded, [c for c in calls if (c["method"], c["path"]) == (method, path)]
 
     clients.write({"token": "t"})
-    clients.server.respond, path = respond, resources.NODES.path(None, "a")
+    clients.server.respond, path = respond, endpoints.NODES.path(None, "a")
     waiting = list(replies)
     theirs = sent(clients.kubectl(*COMMANDS[method]))
     waiting = list(replies)
@@ -64,6 +64,6 @@ def test_no_retry_starts_after_the_deadline(clients):
 def test_an_eviction_is_never_sent_again_unchecked(clients):
     clients.write({"token": "t"})
     clients.server.replies = [(429, NOW, {})]
-    path = resources.PODS.path("shop", "web", "eviction")
+    path = endpoints.PODS.path("shop", "web", "eviction")
     succeeded, calls = clients.podplace(lambda client: client.request("POST", path, {}))
     assert (succeeded, len(calls)) == (False, 1)

@@ -27,7 +27,7 @@ from podplace.fix.lease import Lease
 from podplace.fix.results import MOVED, Allowances, Method, Move
 from podplace.report.audit import audit_json, audit_report, fix_report
 from podplace.report.audit_page import audit_page
-from podplace.report.layout import MOST_LINES, report_lines
+from podplace.report.outline import MOST_LINES, report_lines
 from podplace.results import PodplaceError, count_of
 from podplace.sources.cluster import Client
 

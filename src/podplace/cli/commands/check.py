@@ -29,7 +29,7 @@ from podplace.report.check import check_report
 from podplace.report.check_json import check_json
 from podplace.report.check_page import check_page
 from podplace.report.markdown import markdown
-from podplace.report.review import check_review
+from podplace.report.pull_request import check_review
 from podplace.report.sarif import sarif
 from podplace.sources.inventory import Kinds
 from podplace.sources.objects import read_documents

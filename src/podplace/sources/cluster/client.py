@@ -10,8 +10,8 @@ import msgspec
 from msgspec import Raw, Struct, field
 
 from podplace.results import Object
+from podplace.sources.cluster.endpoints import Resource, root_of
 from podplace.sources.cluster.errors import ApiError, ClusterError
-from podplace.sources.cluster.resources import Resource, root_of
 
 if TYPE_CHECKING:
     from podplace.sources.cluster.transport import Transport

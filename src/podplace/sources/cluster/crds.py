@@ -5,7 +5,7 @@ from typing import Final
 from msgspec import Struct
 
 from podplace.sources.cluster.client import Client
-from podplace.sources.cluster.resources import Resource
+from podplace.sources.cluster.endpoints import Resource
 
 _CRDS: Final = Resource(
     "apiextensions.k8s.io/v1",

@@ -10,15 +10,15 @@ from msgspec import Struct
 from podplace.policy.context import DEFAULT_OWN_NAMESPACE, SystemNamespaces
 from podplace.policy.policy import Policy
 from podplace.results import Object
-from podplace.sources.cluster import resources
+from podplace.sources.cluster import endpoints
 from podplace.sources.cluster.client import Client
+from podplace.sources.cluster.endpoints import Resource
 from podplace.sources.cluster.errors import ClusterError
 from podplace.sources.cluster.policy_status import (
     condition_of,
     read_stored_policy,
     read_tenant_policies,
 )
-from podplace.sources.cluster.resources import Resource
 
 MANAGED_BY: Final = "app.kubernetes.io/managed-by=podplace"
 SETTINGS_ANNOTATION: Final = "podplace.dev/settings"
@@ -61,8 +61,8 @@ async def read_installation(client: Client, namespace: str | None = None) -> Ins
     With a namespace, other namespaces' PlacementPolicies are not read.
     """
     exported = await _exported_policies(client)
-    for_all = await _list_if_served(client, resources.CLUSTER_POLICIES, namespace)
-    for_tenants = await _list_if_served(client, resources.NAMESPACED_POLICIES, namespace)
+    for_all = await _list_if_served(client, endpoints.CLUSTER_POLICIES, namespace)
+    for_tenants = await _list_if_served(client, endpoints.NAMESPACED_POLICIES, namespace)
     stored = for_all + for_tenants
     warnings = [
         f"policy {_name(each)} is not in force yet: is the webhook running?"
@@ -103,7 +103,7 @@ async def read_settings(client: Client) -> Settings:
 
 
 async def _settings(client: Client, exported: Iterable[Object]) -> Settings:
-    webhook = await client.find(resources.MUTATING_WEBHOOKS, "podplace")
+    webhook = await client.find(endpoints.MUTATING_WEBHOOKS, "podplace")
     for obj in filter(None, (webhook, *exported)):
         if settings := _annotation(obj, SETTINGS_ANNOTATION, Settings):
             return settings
@@ -111,7 +111,7 @@ async def _settings(client: Client, exported: Iterable[Object]) -> Settings:
 
 
 async def _exported_policies(client: Client) -> list[Object]:
-    for resource in resources.MUTATING_POLICY_VERSIONS:
+    for resource in endpoints.MUTATING_POLICY_VERSIONS:
         if await client.discover(resource.api_version, resource.kind):
             return await client.list(resource, labelSelector=MANAGED_BY)
     return []

@@ -5,12 +5,12 @@ from typing import Self
 
 from msgspec import Struct
 
-from podplace.kube.objects import labels_of
+from podplace.kube.readability import labels_of
 from podplace.policy.context import Context, Sender, SystemNamespaces
 from podplace.policy.namespace_annotations import compile_annotations
 from podplace.policy.selection import Policies
 from podplace.results import InputError
-from podplace.sources.cluster import Client, resources
+from podplace.sources.cluster import Client, endpoints
 from podplace.sources.cluster.installation import read_installation, read_settings
 
 
@@ -41,9 +41,9 @@ async def read_policies_in_force(
 ) -> PoliciesInForce:
     """The `given` policies stand in for all of the cluster's."""
     if namespace:
-        namespaces = [await client.get(resources.NAMESPACES, namespace)]
+        namespaces = [await client.get(endpoints.NAMESPACES, namespace)]
     else:
-        namespaces = await client.list(resources.NAMESPACES)
+        namespaces = await client.list(endpoints.NAMESPACES)
     labels = {each["metadata"]["name"]: labels_of(each) for each in namespaces}
     if given is not None:
         return PoliciesInForce(given, (await read_settings(client)).system, labels, are_given=True)

@@ -6,24 +6,24 @@ from typing import Final
 
 import msgspec
 
-from podplace.kube.objects import name_of
+from podplace.kube.readability import name_of
 from podplace.results import InputError, count_of, join_words, name_some
 from podplace.simulator.snapshot import READABLE_KINDS, SNAPSHOT_KINDS, Snapshot
-from podplace.sources.cluster import ApiError, Client, ClusterError, Resource, resources
+from podplace.sources.cluster import ApiError, Client, ClusterError, Resource, endpoints
 
 UNFINISHED: Final = "status.phase!=Succeeded,status.phase!=Failed"
 """A field selector for the pods that hold a place on a node, or want one."""
 
 _NEEDED: Final = ("Pod", "Node")
 _CHANGING: Final = (
-    resources.PODS,
-    resources.REPLICA_SETS,
-    resources.DEPLOYMENTS,
-    resources.STATEFUL_SETS,
-    resources.REPLICATION_CONTROLLERS,
-    resources.DISRUPTION_BUDGETS,
-    resources.CLAIMS,
-    resources.QUOTAS,
+    endpoints.PODS,
+    endpoints.REPLICA_SETS,
+    endpoints.DEPLOYMENTS,
+    endpoints.STATEFUL_SETS,
+    endpoints.REPLICATION_CONTROLLERS,
+    endpoints.DISRUPTION_BUDGETS,
+    endpoints.CLAIMS,
+    endpoints.QUOTAS,
 )
 
 
@@ -78,10 +78,10 @@ async def read_what_is_allowed(
     snapshot, refused = Snapshot(), []
 
     async def is_read(resource: Resource, scope: str | None = None) -> bool:
-        is_long = resource == resources.PODS and not scope
+        is_long = resource == endpoints.PODS and not scope
         return await _is_read(client, snapshot, resource, scope, progress if is_long else None)
 
-    await is_read(resources.NAMESPACES)
+    await is_read(endpoints.NAMESPACES)
     scopes = sorted({*snapshot.namespace_labels, namespace or client.namespace})
     for kind in ("Pod", "Node", *kinds):
         resource = await client.discover(READABLE_KINDS[kind], kind)
@@ -124,11 +124,11 @@ async def read_nodes_again(
     if names:
         snapshot.forget_nodes(names, with_pods)
     for name in names:
-        for resource in (resources.NODES, resources.CSI_NODES):
+        for resource in (endpoints.NODES, endpoints.CSI_NODES):
             if resource.kind in snapshot.listed:
                 await _read(client, snapshot, resource, selector=f"metadata.name={name}")
         if with_pods:
-            await _read(client, snapshot, resources.PODS, selector=f"spec.nodeName={name}")
+            await _read(client, snapshot, endpoints.PODS, selector=f"spec.nodeName={name}")
 
 
 async def _is_read(
@@ -158,7 +158,7 @@ async def _read(
 ) -> None:
     # With a selector the API server does not say how many remain, so that is asked apart.
     total, read = await client.count(resource, namespace) if progress else None, 0
-    selector = ",".join(filter(None, (selector, UNFINISHED * (resource == resources.PODS))))
+    selector = ",".join(filter(None, (selector, UNFINISHED * (resource == endpoints.PODS))))
     async for page in client.pages(resource, namespace, fieldSelector=selector):
         for text in page.items or ():
             try:

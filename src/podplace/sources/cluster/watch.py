@@ -12,8 +12,8 @@ from msgspec import Struct
 
 from podplace.results import Object
 from podplace.sources.cluster.client import PAGE_SIZE, Client
+from podplace.sources.cluster.endpoints import Resource
 from podplace.sources.cluster.errors import ApiError, ClusterError
-from podplace.sources.cluster.resources import Resource
 
 _FIRST_PAUSE: Final = 0.2
 _LONGEST_PAUSE: Final = 5.0

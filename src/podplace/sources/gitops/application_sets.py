@@ -9,13 +9,13 @@ import msgspec
 
 from podplace.documents import Source, load_objects, load_value, to_yaml
 from podplace.edits import value_at
-from podplace.kube.objects import LABEL_SELECTOR, annotations_of, labels_of, require_shape
+from podplace.kube.readability import LABEL_SELECTOR, annotations_of, labels_of, require_shape
 from podplace.kube.terms import as_text, read_label_selector, term_matches
 from podplace.results import Object
 from podplace.sources.gitops.apps import BuildError, BuiltObject, GitopsApp, Provenance
 from podplace.sources.gitops.argocd import IN_CLUSTER
+from podplace.sources.gitops.build_context import BuildContext
 from podplace.sources.gitops.checkouts import FileType, glob_matches
-from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.go_templates import fill_as_go, fill_plainly
 from podplace.sources.gitops.objects import Spec, data_of, merged, read_spec
 

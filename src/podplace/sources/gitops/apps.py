@@ -10,7 +10,7 @@ from msgspec import Struct, field
 
 from podplace.documents import Document, Source, load_value
 from podplace.edits import value_at
-from podplace.kube.objects import group_of
+from podplace.kube.readability import group_of
 from podplace.kube.terms import as_text
 from podplace.results import FieldPath, Location, Object, PodplaceError
 from podplace.sources.gitops.cache import CachedObject

@@ -18,9 +18,9 @@ from podplace.sources.gitops.apps import (
     GitopsApp,
     ValuesSource,
 )
+from podplace.sources.gitops.build_context import BuildContext
 from podplace.sources.gitops.chart_store import ChartAddress, files_of
 from podplace.sources.gitops.checkouts import GitPath, files_matching, glob_matches, is_glob
-from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.kustomize import build_kustomization
 from podplace.sources.gitops.objects import Spec, merged, namespaced, objects_of, read_spec
 from podplace.sources.gitops.releases import (

@@ -11,6 +11,7 @@ from typing import Final
 
 from podplace.documents import Source
 from podplace.results import PodplaceError
+from podplace.sources.gitops.addresses import cluster_of, folder_named_by, recognise_repository
 from podplace.sources.gitops.application_sets import build_application_set
 from podplace.sources.gitops.apps import (
     AppKind,
@@ -21,15 +22,14 @@ from podplace.sources.gitops.apps import (
     app_kind_of,
 )
 from podplace.sources.gitops.argocd import build_application
+from podplace.sources.gitops.build_context import BuildContext, BuildJob, ExcludedError, NotYetError
 from podplace.sources.gitops.cache import digest
 from podplace.sources.gitops.chart_store import ChartStore
 from podplace.sources.gitops.checkouts import Checkout, Disk, GitPath, WorkTree
-from podplace.sources.gitops.context import BuildContext, BuildJob, ExcludedError, NotYetError
 from podplace.sources.gitops.entry_points import entry_jobs
 from podplace.sources.gitops.flux import build_flux_kustomization
 from podplace.sources.gitops.git import Checkouts, Repository, find_root
 from podplace.sources.gitops.helm_releases import build_helm_release
-from podplace.sources.gitops.identity import cluster_of, folder_named_by, recognise_repository
 from podplace.sources.gitops.mentions import files_named_by
 from podplace.sources.gitops.tools import BuildOptions, Tools
 from podplace.sources.manifest_files import is_excluded

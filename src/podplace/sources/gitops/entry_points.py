@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from podplace.sources.gitops.apps import AppKind, ChartRelease, GitopsApp, Position
+from podplace.sources.gitops.build_context import BuildContext, BuildJob
 from podplace.sources.gitops.checkouts import GitPath
-from podplace.sources.gitops.context import BuildContext, BuildJob
 from podplace.sources.gitops.folders import ignored_by_flux, scan
 from podplace.sources.gitops.helmfile import helmfile_job, helmfiles_at
 from podplace.sources.gitops.kustomize import build_kustomization

@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Iterator
 from typing import Any, Final
 
-from podplace.kube.objects import annotations_of, labels_of
+from podplace.kube.readability import annotations_of, labels_of
 from podplace.results import FieldPath, InputError, Object, name_some
 from podplace.sources.gitops.apps import BuildError, BuiltObject, GitopsApp
+from podplace.sources.gitops.build_context import BuildContext
 from podplace.sources.gitops.checkouts import GitPath
-from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.flux_sources import Reference, source_root
 from podplace.sources.gitops.folders import ignored_by_flux, scan
 from podplace.sources.gitops.kustomize import build_kustomization

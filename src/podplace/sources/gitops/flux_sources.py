@@ -8,8 +8,8 @@ import msgspec
 
 from podplace.documents import Source, load_objects, to_yaml
 from podplace.sources.gitops.apps import BuildError, BuiltObject, GitopsApp
+from podplace.sources.gitops.build_context import BuildContext
 from podplace.sources.gitops.checkouts import Artifact, GitPath, glob_matches
-from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.objects import Spec, merged, read_spec
 from podplace.sources.gitops.remotes import oci_artifact
 

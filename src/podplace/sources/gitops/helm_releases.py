@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from podplace.documents import Source, load_objects
 from podplace.edits import value_at
 from podplace.kube.keys import CRD_KIND
-from podplace.kube.objects import annotations_of
+from podplace.kube.readability import annotations_of
 from podplace.kube.terms import as_text
 from podplace.sources.gitops.apps import (
     BuildError,
@@ -21,8 +21,8 @@ from podplace.sources.gitops.apps import (
     Position,
     ValuesSource,
 )
+from podplace.sources.gitops.build_context import BuildContext
 from podplace.sources.gitops.chart_store import ChartAddress, files_of
-from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.flux import CommonMetadata, DataReference, InlinePatch
 from podplace.sources.gitops.flux_sources import Reference, require, source_root, spec_of
 from podplace.sources.gitops.kustomize import build_kustomization

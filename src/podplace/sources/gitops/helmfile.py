@@ -18,9 +18,9 @@ from podplace.sources.gitops.apps import (
     Position,
     ValuesSource,
 )
+from podplace.sources.gitops.build_context import BuildContext, BuildJob
 from podplace.sources.gitops.chart_store import ChartAddress
 from podplace.sources.gitops.checkouts import GitPath
-from podplace.sources.gitops.context import BuildContext, BuildJob
 from podplace.sources.gitops.go_templates import with_strings
 from podplace.sources.gitops.helmfile_state import State
 from podplace.sources.gitops.kustomize import build_kustomization

@@ -18,9 +18,9 @@ from podplace.documents import Document, Source, parse
 from podplace.edits import value_at
 from podplace.results import Object
 from podplace.sources.gitops.apps import BuildError, GitopsApp, Position
+from podplace.sources.gitops.build_context import BuildContext
 from podplace.sources.gitops.cache import Pieces, digest
 from podplace.sources.gitops.checkouts import GitPath, files_matching
-from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.objects import Spec, documents_in, merged, read_spec
 from podplace.sources.gitops.releases import values_from
 from podplace.sources.gitops.remotes import is_remote

@@ -8,9 +8,9 @@ import msgspec
 from podplace.edits import value_at
 from podplace.results import Object
 from podplace.sources.gitops.apps import BuildError, ChartRelease, Position
+from podplace.sources.gitops.build_context import BuildContext
 from podplace.sources.gitops.chart_store import ChartAddress
 from podplace.sources.gitops.checkouts import GitPath
-from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.objects import Spec, read_spec
 from podplace.sources.gitops.releases import cluster_flags, values_from, values_in
 from podplace.sources.gitops.remotes import is_remote, remote_resource

@@ -14,9 +14,9 @@ from podplace.sources.gitops.apps import (
     GitopsApp,
     Provenance,
 )
+from podplace.sources.gitops.build_context import BuildContext
 from podplace.sources.gitops.cache import CachedObject, digest, write_files
 from podplace.sources.gitops.checkouts import GitPath
-from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.objects import documents_in, to_cache
 from podplace.sources.gitops.releases import add_release
 from podplace.sources.gitops.staging import STAGED_NAME, Amendment, Stage

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from podplace.documents import Document, Source, parse, rewrite, to_yaml
 from podplace.edits import diff, value_at, with_value, without_nulls
-from podplace.kube.objects import objects_in
+from podplace.kube.readability import objects_in
 from podplace.kube.terms import as_text
 from podplace.results import FieldPath, Object
 from podplace.sources.gitops.apps import BuildError, BuiltObject, Position, Provenance

@@ -8,7 +8,7 @@ from typing import Any, Final
 
 from podplace.edits import value_at
 from podplace.kube.keys import PLACEMENT_FIELDS
-from podplace.kube.objects import annotations_of, labels_of
+from podplace.kube.readability import annotations_of, labels_of
 from podplace.kube.terms import as_text
 from podplace.results import FieldPath, InputError, Location
 from podplace.sources.gitops.apps import BuiltObject, Patch, Position

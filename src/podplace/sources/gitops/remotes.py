@@ -7,9 +7,9 @@ from urllib.parse import parse_qs
 from podplace.documents import Source, limits
 from podplace.sources.charts import pack_chart, unpack_chart
 from podplace.sources.gitops.apps import BuildError
+from podplace.sources.gitops.build_context import BuildContext
 from podplace.sources.gitops.cache import digest
 from podplace.sources.gitops.checkouts import Artifact, GitPath, WorkTree, require_small
-from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.tools import BUILD_SECONDS, Tools
 from podplace.sources.programs import MissingProgramError
 

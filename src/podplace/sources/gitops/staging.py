@@ -29,8 +29,8 @@ from podplace.sources.gitops.apps import (
     Position,
     Provenance,
 )
+from podplace.sources.gitops.build_context import BuildContext
 from podplace.sources.gitops.checkouts import GitPath
-from podplace.sources.gitops.context import BuildContext
 from podplace.sources.gitops.inflation import inflated_chart
 from podplace.sources.gitops.objects import is_encrypted, merged, texts_in
 from podplace.sources.gitops.remotes import is_remote, remote_resource

@@ -13,7 +13,7 @@ from podplace.kube.tolerations import read_tolerations
 from podplace.results import Edit, Object
 from podplace.sources.gitops import Build, BuiltObject, ChartRelease, GitopsApp
 from podplace.writeback.gitops.grafts import mapping_in
-from podplace.writeback.values.keys import field_named
+from podplace.writeback.values.placement_keys import field_named
 from podplace.writeback.values.renders import holds_only_placement, selects, wrong_fields
 
 T = TypeVar("T")

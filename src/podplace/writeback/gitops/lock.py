@@ -16,7 +16,7 @@ from podplace.edits import NamedItem, value_at
 from podplace.kube.terms import as_text
 from podplace.results import Object, format_path
 from podplace.writeback.gitops.grafts import mapping_in, with_content, with_documents
-from podplace.writeback.values.keys import field_named
+from podplace.writeback.values.placement_keys import field_named
 
 LOCK_FILE: Final = "podplace.lock"
 _HEADER: Final = """\

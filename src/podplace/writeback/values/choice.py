@@ -8,7 +8,7 @@ from podplace.kinds.fields import Translation, field_in, translate
 from podplace.kube.keys import AFFINITY_PARTS, OS_LABEL, SPREAD
 from podplace.kube.pod_terms import spread_key
 from podplace.results import Object
-from podplace.writeback.values.keys import Key
+from podplace.writeback.values.placement_keys import Key
 from podplace.writeback.values.probes import Reach
 from podplace.writeback.values.renders import WorkloadId
 from podplace.writeback.values.spelling import as_written, extended_text, less

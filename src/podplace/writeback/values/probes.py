@@ -9,7 +9,7 @@ from podplace.kinds.fields import field_in
 from podplace.kube.keys import PREFERRED
 from podplace.results import InputError, Object
 from podplace.writeback.values.helm import HelmError
-from podplace.writeback.values.keys import Key, shape_of
+from podplace.writeback.values.placement_keys import Key, shape_of
 from podplace.writeback.values.renders import DocumentId, Rendering, WorkloadId, selects
 from podplace.writeback.values.spelling import as_written, less
 

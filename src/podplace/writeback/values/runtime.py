@@ -15,7 +15,7 @@ from podplace.documents import Document
 from podplace.edits import value_at, with_value
 from podplace.kinds.fields import translate
 from podplace.kube.keys import REQUIRED_TERMS_PATH
-from podplace.kube.objects import POD_SPEC, require_shape
+from podplace.kube.readability import POD_SPEC, require_shape
 from podplace.kube.requirements import NodeRequirements
 from podplace.kube.tolerations import read_tolerations
 from podplace.merge import Outcome, merge

@@ -26,7 +26,7 @@ from podplace.writeback.values.choice import (
     say,
 )
 from podplace.writeback.values.helm import DEFAULT_RELEASE, Helm, HelmError
-from podplace.writeback.values.keys import (
+from podplace.writeback.values.placement_keys import (
     ChartValues,
     Key,
     Target,

@@ -6,8 +6,8 @@ from typing import Any, Final, Self
 
 from msgspec import Struct
 
-from podplace.kube.objects import LABEL_SELECTOR, name_of, require_shape
 from podplace.kube.pod_spec import PodSpec
+from podplace.kube.readability import LABEL_SELECTOR, name_of, require_shape
 from podplace.kube.resources import (
     ONE,
     Resources,

@@ -9,7 +9,7 @@ from podplace.edits import value_at
 from podplace.kube.terms import as_text
 from podplace.sources.gitops.apps import AppKind, GitopsApp
 from podplace.sources.gitops.argocd import IN_CLUSTER, sources_of
-from podplace.sources.gitops.context import BuildContext
+from podplace.sources.gitops.build_context import BuildContext
 from podplace.sources.gitops.flux_sources import BOOTSTRAP_SOURCE
 
 
