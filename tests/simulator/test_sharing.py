@@ -90,6 +90,22 @@ def test_in_a_large_cluster_a_sample_is_scored_and_no_feasible_node_is_missed():
     assert set(Counter(int(each.node[1:]) % 3 for each in bindings).values()) == {10}
 
 
+def test_a_sample_is_a_run_of_nodes_so_the_best_one_is_often_not_in_it():
+    def on_the_large_nodes(large):
+        nodes = [node(f"n{n:04}", cpu="800" if n in large else "2") for n in range(2000)]
+        bindings, _, _ = simulate([app(f"app{n}", "1", 1) for n in range(40)], nodes)
+        return sum(int(each.node[1:]) in large for each in bindings)
+
+    assert on_the_large_nodes(range(0, 2000, 100)) == 40
+    assert 8 <= on_the_large_nodes(range(20)) <= 12  # A run has a quarter of the nodes.
+
+
+def test_a_sample_has_every_zone_even_if_the_names_go_by_zone():
+    nodes = [node(f"{zone}{n:03}", {ZONE: zone}) for zone in "abc" for n in range(600)]
+    bindings, _, _ = simulate([app("app", "1", 9)], nodes)
+    assert Counter(each.node[0] for each in bindings) == {"a": 3, "b": 3, "c": 3}
+
+
 def test_ties_go_by_name_among_a_few_nodes_and_by_lot_among_many():
     def chosen(count):
         nodes = [node(f"n{n:02}") for n in range(count)]

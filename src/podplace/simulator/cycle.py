@@ -2,13 +2,12 @@
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import chain
 from typing import Final
 
 import numpy as np
-from numpy.typing import NDArray
 
+from podplace.kube.keys import ZONE_LABEL
 from podplace.kube.pod import Pod
 from podplace.kube.resources import ONE, format_quantity
 from podplace.simulator.cluster import Amounts, Cluster, Indexes, as_flags, as_indexes, as_node_set
@@ -16,12 +15,13 @@ from podplace.simulator.filters import volumes
 from podplace.simulator.filters.neighbours import neighbour_filters
 from podplace.simulator.filters.placement import fit_placement
 from podplace.simulator.fit import Filter, Fit, Rejection, without
-from podplace.simulator.nodes import NodeSet, first_index
+from podplace.simulator.nodes import Nodes, NodeSet, first_index
 from podplace.simulator.scores import Score, relative_scores, resource_score
 
 MOST_NODES_SCORED: Final = 500
 """In a large cluster the real scheduler too scores only about this many of the feasible nodes."""
 
+_RUN: Final = np.arange(MOST_NODES_SCORED)
 _FEW_EQUALS: Final = 8
 _PICKS_PER_SAMPLE: Final = 16
 # Steps by which multiples spread most evenly over 2**16: by the golden ratio, and the root of 2.
@@ -161,20 +161,27 @@ def _has_room(cluster: Cluster, pod: Pod, index: int) -> bool:
 
 
 def _sample_with_room(cluster: Cluster, pod: Pod, among: NodeSet) -> Indexes:
-    """It is spread evenly over the nodes, and moves on with each pod that is bound."""
+    """A run of neighbours in the scheduler's order, which moves on with each pod that is bound.
+
+    A sample spread over all the nodes would pack them better than the scheduler does.
+    """
     flags = as_flags(among, len(cluster.nodes))
     for name, request in pod.spec.requests.items():
         flags &= cluster.free(name) >= float(request)
     if (count := np.count_nonzero(flags)) > MOST_NODES_SCORED:
-        start = np.uint16(len(cluster.pods.node_of) * _SAMPLE_STEP % 2**16)
-        flags &= _lots(len(flags)) - start < np.uint16(2**16 * MOST_NODES_SCORED // count)
+        order = cluster.nodes.remember(_one_from_each_zone_in_turn)
+        with_room = order[flags.take(order)]
+        start = (len(cluster.pods.node_of) * _SAMPLE_STEP % 2**16) * count >> 16
+        return np.sort(with_room.take(_RUN + start, mode="wrap"))
     return flags.nonzero()[0]
 
 
-@lru_cache(maxsize=4)
-def _lots(count: int) -> NDArray[np.uint16]:
-    """A number for each node that has nothing to do with its name, and is the same in each run."""
-    return (np.arange(count) * _LOT_STEP).astype(np.uint16)
+def _one_from_each_zone_in_turn(nodes: Nodes) -> Indexes:
+    turns = np.zeros(len(nodes))
+    for zone in (*nodes.domains(ZONE_LABEL).values(), nodes.all & ~nodes.labelled(ZONE_LABEL)):
+        members = as_indexes(zone)
+        turns[members] = np.arange(len(members))
+    return turns.argsort(kind="stable")
 
 
 class _Ranking:
